@@ -1,0 +1,6 @@
+#pragma once
+
+#include "sim.h"
+
+/* Applies the signal, delay and failure that the test has asked for. Returns 0 or -ENOMEM. */
+int control_disturb(enum sim_step step);
