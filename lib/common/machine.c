@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: MIT */
+#include "machine.h"
+
+#include <amdgpu_drm.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "sysfile.h"
+#include "text.h"
+
+static uint64_t field_or_zero(const char *text, const char *key)
+{
+	uint64_t value = 0;
+
+	sysfile_field(text, key, &value);
+	return value;
+}
+
+static uint64_t drm_figure(const struct gpu *gpu, const char *name)
+{
+	uint64_t bytes = 0;
+
+	sysfile_number(&bytes, RENDER_SYSFS "/%s", gpu->render_minor, name);
+	return bytes;
+}
+
+uint64_t gpu_vram_used(const struct gpu *gpu)
+{
+	return drm_figure(gpu, "mem_info_vram_used");
+}
+
+uint64_t gpu_gtt_used(const struct gpu *gpu)
+{
+	return drm_figure(gpu, "mem_info_gtt_used");
+}
+
+static bool meminfo_figure(const char *key, uint64_t *bytes)
+{
+	char first_lines[256];
+	uint64_t kib;
+
+	sysfile_read(first_lines, sizeof(first_lines), "/proc/meminfo");
+	if (!sysfile_field(first_lines, key, &kib) || kib > UINT64_MAX / KIB)
+		return false;
+	*bytes = kib * KIB;
+	return true;
+}
+
+bool machine_available(uint64_t *bytes)
+{
+	return meminfo_figure("MemAvailable", bytes);
+}
+
+/* Only the render node tells: HSA knows from 6.1 on, and KFD's local_mem_size is always 0. */
+static void read_kind(struct gpu *gpu)
+{
+	struct drm_amdgpu_info_device device = { 0 };
+	struct drm_amdgpu_info request = {
+		.return_pointer = (uintptr_t)&device,
+		.return_size = sizeof(device),
+		.query = AMDGPU_INFO_DEV_INFO,
+	};
+	bool is_mi300 = gpu->gfx / 100 == 904;
+	char path[32];
+
+	snprintf(path, sizeof(path), RENDER_DEVICE, gpu->render_minor);
+	CLEANUP(closep) int fd = open(path, O_RDWR | O_CLOEXEC);
+	if (fd < 0) {
+		gpu->render_error = errno;
+		return;
+	}
+	if (TEMP_FAILURE_RETRY(ioctl(fd, DRM_IOCTL_AMDGPU_INFO, &request)))
+		return;
+	if (!(device.ids_flags & AMDGPU_IDS_FLAGS_FUSION))
+		gpu->kind = GPU_DISCRETE;
+	else
+		gpu->kind = is_mi300 ? GPU_UNIFIED : GPU_APU;
+}
+
+static void read_gpu(struct gpu *gpu, unsigned int node, const char *properties)
+{
+	char bank[512];
+
+	*gpu = (struct gpu){
+		.gfx = field_or_zero(properties, "gfx_target_version"),
+		.vendor_id = field_or_zero(properties, "vendor_id"),
+		.device_id = field_or_zero(properties, "device_id"),
+		.domain = field_or_zero(properties, "domain"),
+		.location = field_or_zero(properties, "location_id"),
+		.render_minor = field_or_zero(properties, "drm_render_minor"),
+	};
+	read_kind(gpu);
+	if (field_or_zero(properties, "cpu_cores_count"))
+		gpu->kind = GPU_UNIFIED;
+
+	sysfile_read(bank, sizeof(bank), KFD_NODES "/%u/mem_banks/0/properties", node);
+	gpu->pool_size = field_or_zero(bank, "size_in_bytes");
+	gpu->vram_total = drm_figure(gpu, "mem_info_vram_total");
+	gpu->gtt_total = drm_figure(gpu, "mem_info_gtt_total");
+	/* Backports and DKMS make the kernel's version meaningless here. */
+	gpu->pool_is_gtt = gpu->kind == GPU_APU && gpu->pool_size && gpu->vram_total &&
+			   gpu->pool_size != gpu->vram_total;
+}
+
+/* A GPU named by UUID might be any, so such a list hides none. */
+static bool is_listed(const char *list, unsigned int index)
+{
+	uint64_t listed;
+
+	if (!list || strstr(list, "GPU-"))
+		return true;
+	do {
+		list = text_skip_blanks(list);
+		if (!text_take_number(&list, 10, &listed))
+			return false;
+		if (listed == index)
+			return true;
+		list = text_skip_blanks(list);
+	} while (*list++ == ',');
+	return false;
+}
+
+static void read_gpus(struct machine *machine)
+{
+	const char *visible = getenv("ROCR_VISIBLE_DEVICES");
+	unsigned int runtime_nodes = 0, runtime_gpus = 0;
+	char properties[4096];
+
+	for (unsigned int node = 0; machine->gpu_count < MACHINE_MAX_GPUS; node++) {
+		ssize_t length = sysfile_read(properties, sizeof(properties),
+					      KFD_NODES "/%u/properties", node);
+		struct gpu *gpu;
+
+		/* KFD answers EPERM for a GPU that the device cgroup blocks. */
+		if (length == -EPERM)
+			continue;
+		if (length < 0)
+			return;
+		if (!field_or_zero(properties, "simd_count")) {
+			runtime_nodes++;
+			continue;
+		}
+		gpu = &machine->gpus[machine->gpu_count++];
+		read_gpu(gpu, node, properties);
+		if (gpu->render_error)
+			continue;
+		gpu->runtime_node = runtime_nodes++;
+		gpu->visible = is_listed(visible, runtime_gpus++);
+	}
+}
+
+void machine_read(struct machine *machine)
+{
+	*machine = (struct machine){ 0 };
+	read_gpus(machine);
+	meminfo_figure("MemTotal", &machine->ram);
+	machine->cgroup = cgroup_read();
+}

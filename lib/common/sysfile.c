@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+#include "sysfile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "text.h"
+
+PRINTF_LIKE(3, 0)
+static ssize_t read_path(char *text, size_t size, const char *path_format, va_list arguments)
+{
+	char path[PATH_MAX];
+	ssize_t length;
+
+	text[0] = '\0';
+	if (vsnprintf(path, sizeof(path), path_format, arguments) >= (int)sizeof(path))
+		return -ENAMETOOLONG;
+
+	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return -errno;
+	length = TEMP_FAILURE_RETRY(read(fd, text, size - 1));
+	if (length < 0)
+		return -errno;
+	text[length] = '\0';
+	return length;
+}
+
+ssize_t sysfile_read(char *text, size_t size, const char *path_format, ...)
+{
+	va_list arguments;
+	ssize_t length;
+
+	va_start(arguments, path_format);
+	length = read_path(text, size, path_format, arguments);
+	va_end(arguments);
+	return length;
+}
+
+static bool whole_number(const char *text, uint64_t *value)
+{
+	uint64_t number;
+
+	text = text_skip_blanks(text);
+	if (!text_take_number(&text, 10, &number) || !strchr(" \n", *text))
+		return false;
+	*value = number;
+	return true;
+}
+
+bool sysfile_number(uint64_t *value, const char *path_format, ...)
+{
+	va_list arguments;
+	char text[64];
+
+	va_start(arguments, path_format);
+	read_path(text, sizeof(text), path_format, arguments);
+	va_end(arguments);
+	return whole_number(text, value);
+}
+
+bool sysfile_field(const char *text, const char *key, uint64_t *value)
+{
+	size_t length = strlen(key);
+
+	for (const char *at = strstr(text, key); at; at = strstr(at + 1, key))
+		if ((at == text || at[-1] == '\n') && (at[length] == ' ' || at[length] == ':'))
+			return whole_number(at + length + 1, value);
+	return false;
+}
