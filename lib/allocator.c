@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: MIT */
+#include "allocator.h"
+
+#include <pthread.h>
+
+#include "gfx.h"
+#include "locks.h"
+#include "log.h"
+#include "spill.h"
+#include "table.h"
+
+/* No pool is this large, so the runtime's own answer stands, and no sum of ours overflows. */
+#define ABSURD_SIZE (UINT64_C(1) << 46)
+
+/* For each native allocation: its bytes, with its pool's number in the bits below a page. */
+static struct table natives;
+
+/* For each thread: the size that it was last refused for want of RAM. */
+static pthread_key_t refused_size;
+static bool has_refused_size;
+
+struct request {
+	struct pool *pool;
+	size_t size;
+	uint64_t bytes; /* whole pages */
+	uint32_t flags;
+	void **pointer;
+	uint64_t pool_number;
+};
+
+void allocator_prepare(void)
+{
+	has_refused_size = !pthread_key_create(&refused_size, NULL);
+}
+
+static bool is_shortage(hsa_status_t status)
+{
+	return status == HSA_STATUS_ERROR_OUT_OF_RESOURCES ||
+	       status == HSA_STATUS_ERROR_INVALID_ALLOCATION;
+}
+
+static bool is_want_of_ram(enum verdict verdict)
+{
+	return verdict == VERDICT_OVER_RESERVE || verdict == VERDICT_OVER_CGROUP;
+}
+
+static hsa_status_t refuse(const struct request *request, enum verdict verdict)
+{
+	if (has_refused_size && is_want_of_ram(verdict))
+		pthread_setspecific(refused_size, (void *)request->size);
+	budget_explain_refusal(&request->pool->device->budget, verdict, request->size);
+	return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+}
+
+static void explain(const struct request *request, const char *place)
+{
+	log_explain("%s: %s %s", gfx_name(request->pool->device->budget.plan->gpu->gfx).text,
+		    size_format(request->size).text, place);
+}
+
+static hsa_status_t allocate_native(const struct request *request)
+{
+	const struct pool *pool = request->pool;
+	hsa_status_t status;
+	bool recorded;
+
+	status = pool->runtime->pool_allocate(pool->native, request->size, request->flags,
+					      request->pointer);
+	if (status)
+		return status;
+	books_lock();
+	recorded = table_put(&natives, *request->pointer, request->bytes | request->pool_number);
+	books_unlock();
+	if (recorded)
+		budget_count_native(&pool->device->budget, request->bytes);
+	else
+		budget_release(request->bytes);
+	explain(request, "in the native pool");
+	return HSA_STATUS_SUCCESS;
+}
+
+static hsa_status_t try_native(const struct request *request, enum verdict *verdict)
+{
+	struct budget *budget = &request->pool->device->budget;
+	CLEANUP(claim_drop) struct claim claim = NO_CLAIM;
+	hsa_status_t status;
+
+	*verdict = budget_ask_native(budget, request->bytes, &claim);
+	if (*verdict != VERDICT_GRANTED)
+		return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+	status = allocate_native(request);
+	if (is_shortage(status))
+		budget_native_refused(budget);
+	return status;
+}
+
+static bool try_present_slabs(const struct request *request)
+{
+	void *part = spill_take_part(request->pool, request->size);
+
+	if (!part)
+		return false;
+	*request->pointer = part;
+	explain(request, "spilled to RAM, in a slab");
+	return true;
+}
+
+static hsa_status_t try_ram(const struct request *request, uint64_t bytes)
+{
+	CLEANUP(claim_drop) struct claim claim = NO_CLAIM;
+	enum verdict verdict = budget_ask_ram(&request->pool->device->budget, bytes, &claim);
+	hsa_status_t status;
+
+	/* With no view of RAM we stand aside, and the program gets what it would without us. */
+	if (verdict == VERDICT_BLIND) {
+		status = allocate_native(request);
+		return is_shortage(status) ? refuse(request, verdict) : status;
+	}
+	if (verdict != VERDICT_GRANTED)
+		return refuse(request, verdict);
+	status = spill_allocate(request->pool, request->size, request->flags, request->pointer);
+	if (is_shortage(status))
+		return refuse(request, VERDICT_OVER_KERNEL);
+	if (!status)
+		explain(request, "spilled to RAM");
+	return status;
+}
+
+static hsa_status_t place(const struct request *request)
+{
+	const struct budget *budget = &request->pool->device->budget;
+	bool is_part = spill_is_part(request->size, request->flags);
+	enum verdict verdict;
+	hsa_status_t status;
+
+	if (is_part && budget_doubts_native(budget, request->bytes) && try_present_slabs(request))
+		return HSA_STATUS_SUCCESS;
+	status = try_native(request, &verdict);
+	if (!is_shortage(status))
+		return status;
+	if (is_part && try_present_slabs(request))
+		return HSA_STATUS_SUCCESS;
+	if (is_want_of_ram(verdict))
+		return refuse(request, verdict);
+	return try_ram(request, is_part ? SLAB_BYTES : request->bytes);
+}
+
+/*
+ * OpenCL buffers and HIP arrays answer a refusal by asking for as much host memory, which would
+ * take the reserve after all. Other host memory is the program's own affair.
+ */
+static hsa_status_t allocate_elsewhere(struct pools *pools, hsa_amd_memory_pool_t handle,
+				       size_t size, uint32_t flags, void **pointer)
+{
+	CLEANUP(claim_drop) struct claim claim = NO_CLAIM;
+	size_t refused = has_refused_size ? (size_t)pthread_getspecific(refused_size) : 0;
+	struct pool *pool = refused ? pools_find_by_system(pools, handle) : NULL;
+
+	if (pool) {
+		pthread_setspecific(refused_size, NULL);
+		if (size == refused &&
+		    is_want_of_ram(budget_ask_ram(&pool->device->budget, size, &claim)))
+			return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+	}
+	return pools->runtime->pool_allocate(handle, size, flags, pointer);
+}
+
+hsa_status_t allocator_allocate(struct pools *pools, hsa_amd_memory_pool_t pool, size_t size,
+				uint32_t flags, void **pointer)
+{
+	struct request request = {
+		.pool = pools_find(pools, pool),
+		.size = size,
+		.bytes = round_up(size, SLAB_PAGE),
+		.flags = flags,
+		.pointer = pointer,
+	};
+	hsa_status_t status;
+
+	/* Only the carve-out can be physically contiguous. */
+	if (!size || size >= ABSURD_SIZE || !pointer || flags & POOL_FLAG_CONTIGUOUS)
+		return pools->runtime->pool_allocate(pool, size, flags, pointer);
+	if (!request.pool)
+		return allocate_elsewhere(pools, pool, size, flags, pointer);
+
+	request.pool_number = request.pool - pools->pools;
+	if (!budget_hold(&request.pool->device->budget, request.bytes))
+		return refuse(&request, VERDICT_OVER_LIMIT);
+	status = place(&request);
+	if (status)
+		budget_release(request.bytes);
+	return status;
+}
+
+hsa_status_t allocator_free(struct pools *pools, void *pointer, hsa_status_t (*native_free)(void *))
+{
+	hsa_status_t status;
+	uint64_t record, bytes;
+	bool is_native;
+
+	/* Off the books first: once it is freed, another thread may be given the same address. */
+	books_lock();
+	is_native = table_take(&natives, pointer, &record);
+	books_unlock();
+	if (!is_native)
+		return spill_free(pointer, &status) ? status : native_free(pointer);
+
+	status = native_free(pointer);
+	bytes = record - record % SLAB_PAGE;
+	budget_count_native(&pools->pools[record % SLAB_PAGE].device->budget, -(int64_t)bytes);
+	budget_release(bytes);
+	return status;
+}
+
+void allocator_forget_all(struct pools *pools)
+{
+	spill_forget_all(pools);
+	books_lock();
+	table_clear(&natives);
+	books_unlock();
+	budget_reset();
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Decides whether an allocation may go ahead, and says why not. It never calls the runtime. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "claim.h"
+#include "room.h"
+
+struct budget {
+	const struct gpu_plan *plan;
+	_Atomic uint64_t native, spilled; /* bytes that this process holds on the GPU */
+	_Atomic uint64_t credit; /* native bytes that may be had without looking at the machine */
+	atomic_bool native_is_full;
+};
+
+enum verdict {
+	VERDICT_GRANTED,
+	VERDICT_POOL_FULL,
+	VERDICT_OVER_LIMIT,
+	VERDICT_OVER_RESERVE,
+	VERDICT_OVER_CGROUP,
+	VERDICT_OVER_KERNEL,
+	VERDICT_BLIND, /* MemAvailable cannot be read */
+};
+
+/* Counts an allocation against `limit`, wherever it will go. */
+bool budget_hold(const struct budget *budget, uint64_t bytes);
+void budget_release(uint64_t bytes);
+
+/* After a grant, allocate, and only then drop the claim. */
+enum verdict budget_ask_native(struct budget *budget, uint64_t bytes, struct claim *claim);
+enum verdict budget_ask_ram(struct budget *budget, uint64_t bytes, struct claim *claim);
+
+/* True when asking for native memory would most likely be a wasted system call. */
+bool budget_doubts_native(const struct budget *budget, uint64_t bytes);
+void budget_native_refused(struct budget *budget);
+
+/* Driver memory that was got (positive) or given back (negative). */
+void budget_count_native(struct budget *budget, int64_t bytes);
+void budget_count_spilled(struct budget *budget, int64_t bytes);
+
+struct holdings budget_holdings(void);
+void budget_reset(void);
+void budget_explain_refusal(const struct budget *budget, enum verdict verdict, uint64_t bytes);

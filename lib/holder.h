@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <stdint.h>
+
+/* Shows `rocm-gtt status` how much spilled memory this process holds. Call with the books locked.
+ */
+void holder_publish(uint64_t bytes);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* The library's voice on stderr. It leaves errno alone and never raises SIGPIPE. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util.h"
+
+enum log_cause {
+	LOG_CONFIG,
+	LOG_LIMIT,
+	LOG_RESERVE,
+	LOG_CGROUP,
+	LOG_KERNEL,
+	LOG_BLIND,
+	LOG_TARGET,
+};
+
+extern bool log_explains;
+
+/* Reads ROCM_GTT_LOG. */
+void log_start(void);
+
+void log_line(const char *format, ...) PRINTF_LIKE(1, 2);
+bool log_is_first(enum log_cause cause);
+
+/* Macros, so that the arguments cost nothing while the library is silent. */
+#define log_explain(...)                       \
+	do {                                   \
+		if (log_explains)              \
+			log_line(__VA_ARGS__); \
+	} while (0)
+
+#define log_once(cause, ...)                             \
+	do {                                             \
+		if (log_is_first(cause) || log_explains) \
+			log_line(__VA_ARGS__);           \
+	} while (0)

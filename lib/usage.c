@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+#include "export.h"
+#include "rocm-gtt.h"
+#include "session.h"
+
+EXPORT int rocm_gtt_get_usage(unsigned int index, struct rocm_gtt_usage *usage, size_t size)
+{
+	KEEP_ERRNO;
+	const struct pools *pools = session_pools();
+	const struct budget *budget;
+	struct rocm_gtt_usage figures;
+
+	if (!usage)
+		return -EINVAL;
+	if (!pools || index >= pools->device_count)
+		return -ENODEV;
+	budget = &pools->devices[index].budget;
+	figures = (struct rocm_gtt_usage){
+		.total = budget->plan->total,
+		.free = room_free(budget->plan, budget_holdings()),
+		.native = budget->native,
+		.spilled = budget->spilled,
+		.reserve = budget->plan->reserve,
+	};
+	memset(usage, 0, size);
+	memcpy(usage, &figures, min_u64(size, sizeof(figures)));
+	return 0;
+}
