@@ -1,0 +1,49 @@
+AC_PREREQ([2.69])
+AC_INIT([rocm-gtt], [0.1.0])
+AC_CONFIG_SRCDIR([lib/hooks.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([build-config.h])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar dist-xz no-dist-gzip -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AC_PROG_AWK
+AC_PROG_LN_S
+AC_PROG_SED
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_CHECK_HEADER([hsa/hsa_ext_amd.h], [],
+	[AC_MSG_ERROR([the HSA headers are missing: libhsa-runtime-dev or rocm-runtime-devel])])
+PKG_CHECK_MODULES([DRM], [libdrm_amdgpu])
+PKG_CHECK_MODULES([INIH], [inih])
+PKG_CHECK_MODULES([JSON], [json-c])
+PKG_CHECK_MODULES([KMOD], [libkmod])
+
+dnl A preloaded library with a missing dependency would stop every program on the machine.
+dnl The archive goes through -Wl, or libtool would swap it for the shared library.
+AC_MSG_CHECKING([for a static inih])
+inih_archive=$($PKG_CONFIG --variable=libdir inih)/libinih.a
+AS_IF([test -f "$inih_archive"],
+	[PRELOAD_INIH_LIBS=-Wl,$inih_archive; AC_MSG_RESULT([yes])],
+	[PRELOAD_INIH_LIBS=$INIH_LIBS; AC_MSG_RESULT([no])])
+AC_SUBST([PRELOAD_INIH_LIBS])
+
+dnl Binding the library's imports at load would tax every process, though few ever call it. The flag
+dnl goes among the libraries, because those come after a distribution's -z now.
+AC_SUBST([LAZY_BINDING], [-Wl,-z,lazy])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes -Wformat=2 -Wundef"
+AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
