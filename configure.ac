@@ -40,6 +40,22 @@ dnl Binding the library's imports at load would tax every process, though few ev
 dnl goes among the libraries, because those come after a distribution's -z now.
 AC_SUBST([LAZY_BINDING], [-Wl,-z,lazy])
 
+dnl One entry in ld.so.preload serves programs of both word sizes through the loader's $LIB.
+AC_ARG_WITH([loader-lib],
+	[AS_HELP_STRING([--with-loader-lib=DIR], [what $LIB means to ld.so @<:@detected@:>@])])
+AC_MSG_CHECKING([what \$LIB means to the loader])
+multiarch=$($CC -print-multiarch 2>/dev/null)
+AS_IF([test -n "$with_loader_lib"], [LOADER_LIB=$with_loader_lib],
+	[test -d "/usr/lib/${multiarch:-none}"], [LOADER_LIB=lib/$multiarch],
+	[test -d /usr/lib64 && test ! -h /usr/lib64], [LOADER_LIB=lib64],
+	[LOADER_LIB=lib])
+AC_MSG_RESULT([$LOADER_LIB])
+AC_SUBST([LOADER_LIB])
+AC_DEFINE_UNQUOTED([LOADER_LIB], ["$LOADER_LIB"], [What $LIB means to the loader.])
+
+AM_PATH_PYTHON([3.8], [], [:])
+AM_CONDITIONAL([HAVE_PYTHON], [test "$PYTHON" != :])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes -Wformat=2 -Wundef"
 AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])

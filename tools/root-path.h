@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Paths inside a system image. A root is a real path with no final slash: "" is this machine. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Where a program confined to the root would find the path: no symbolic link or ".." leads out.
+ * The result begins with the root, and need not exist. NULL, with errno set, for a loop of links.
+ */
+char *root_path_resolve(const char *root, const char *path);
+
+bool root_path_exists(const char *root, const char *path);
