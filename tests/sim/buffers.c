@@ -13,6 +13,8 @@
 
 #define PAGE 4096
 
+typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+
 struct buffer {
 	uint64_t handle, base, size;
 	uint64_t cpu_base; /* differs from base for memory that the program registered */
@@ -212,6 +214,19 @@ void *buffer_translate(const struct gpu *gpu, uint64_t address, uint64_t size)
 	address += buffer->cpu_base - buffer->base;
 	pthread_mutex_unlock(&table.lock);
 	return (void *)address;
+}
+
+/* Not memcpy(): ThreadSanitizer would see the access, but not the signals that order it. */
+void buffer_copy(const struct gpu *gpu, uint64_t destination, uint64_t source, uint64_t size)
+{
+	volatile char *to = size ? buffer_translate(gpu, destination, size) : NULL;
+	const char *from = size ? buffer_translate(gpu, source, size) : NULL;
+	uint64_t i = 0;
+
+	for (; i + sizeof(unaligned_word) <= size; i += sizeof(unaligned_word))
+		*(volatile unaligned_word *)(to + i) = *(const unaligned_word *)(from + i);
+	for (; i < size; i++)
+		to[i] = from[i];
 }
 
 void buffers_count(struct sim_stats *stats)

@@ -14,5 +14,6 @@ int buffer_set_mapped(uint64_t handle, const uint32_t *gpu_ids, uint32_t count, 
 
 /* The CPU's address for a range of the GPU's. One that is not mapped there is a fatal fault. */
 void *buffer_translate(const struct gpu *gpu, uint64_t address, uint64_t size);
+void buffer_copy(const struct gpu *gpu, uint64_t destination, uint64_t source, uint64_t size);
 
 void buffers_count(struct sim_stats *stats);

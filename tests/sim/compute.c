@@ -1,5 +1,6 @@
 /* The compute engine: reads the AQL packets of the HSA specification. */
 #include "events.h"
+#include "kernels.h"
 #include "queue.h"
 #include "util.h"
 
@@ -43,13 +44,15 @@ uint64_t compute_dispatches(void)
 	return LOAD(&dispatches);
 }
 
-/* Kernels are counted, not run. */
 static void dispatch_kernel(const struct queue *queue, const struct packet *packet)
 {
 	const uint32_t *grid = packet->dispatch.grid_size;
+	const char *name =
+		kernels_run(queue->gpu, packet->dispatch.kernel_object, packet->dispatch.arguments);
 
 	ADD(&dispatches, 1);
-	trace("dispatch gpu=%u grid=%ux%ux%u", queue->gpu->id, grid[0], grid[1], grid[2]);
+	trace("dispatch gpu=%u grid=%ux%ux%u %s", queue->gpu->id, grid[0], grid[1], grid[2],
+	      name ?: "skipped");
 }
 
 static bool barrier_is_open(const struct packet *packet, bool needs_all)
@@ -83,6 +86,8 @@ bool compute_step(struct queue *queue)
 			return false;
 		break;
 	case PACKET_DISPATCH:
+		if (kernels_hang())
+			return false;
 		dispatch_kernel(queue, packet);
 		break;
 	default: /* vendor packets flush caches */

@@ -20,8 +20,6 @@ enum {
 
 enum { COPY_LINEAR = 0, COPY_RECT = 4 };
 
-typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
-
 /* One side of a sub-window copy, in bytes. */
 struct window {
 	uint64_t origin, pitch, slice;
@@ -37,22 +35,9 @@ static uint64_t quad(const uint32_t *words)
 	return words[0] | (uint64_t)words[1] << 32;
 }
 
-/* Not memcpy(): ThreadSanitizer would see the access, but not the signals that order it. */
-static void move(const struct gpu *gpu, uint64_t destination, uint64_t source, uint64_t size)
-{
-	volatile char *to = buffer_translate(gpu, destination, size);
-	const char *from = buffer_translate(gpu, source, size);
-	uint64_t i = 0;
-
-	for (; i + sizeof(unaligned_word) <= size; i += sizeof(unaligned_word))
-		*(volatile unaligned_word *)(to + i) = *(const unaligned_word *)(from + i);
-	for (; i < size; i++)
-		to[i] = from[i];
-}
-
 static void copy_linear(const struct gpu *gpu, const uint32_t *packet)
 {
-	move(gpu, quad(packet + 5), quad(packet + 3), bits(packet[1], 0, 30) + 1);
+	buffer_copy(gpu, quad(packet + 5), quad(packet + 3), bits(packet[1], 0, 30) + 1);
 	trace("sdma copy");
 }
 
@@ -75,8 +60,8 @@ static void copy_rect(const struct gpu *gpu, const uint32_t *packet)
 
 	for (uint64_t z = 0; z < depth; z++)
 		for (uint64_t y = 0; y < height; y++)
-			move(gpu, to.origin + z * to.slice + y * to.pitch,
-			     from.origin + z * from.slice + y * from.pitch, width);
+			buffer_copy(gpu, to.origin + z * to.slice + y * to.pitch,
+				    from.origin + z * from.slice + y * from.pitch, width);
 	trace("sdma rect copy");
 }
 
