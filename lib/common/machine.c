@@ -79,12 +79,20 @@ static void read_kind(struct gpu *gpu)
 		gpu->kind = is_mi300 ? GPU_UNIFIED : GPU_APU;
 }
 
+/* No figure at all is better than a target that cannot exist. */
+static uint32_t target_of(const char *properties)
+{
+	uint64_t gfx = field_or_zero(properties, "gfx_target_version");
+
+	return gfx >= 60000 && gfx < 640000 && gfx / 100 % 100 < 16 && gfx % 100 < 16 ? gfx : 0;
+}
+
 static void read_gpu(struct gpu *gpu, unsigned int node, const char *properties)
 {
 	char bank[512];
 
 	*gpu = (struct gpu){
-		.gfx = field_or_zero(properties, "gfx_target_version"),
+		.gfx = target_of(properties),
 		.vendor_id = field_or_zero(properties, "vendor_id"),
 		.device_id = field_or_zero(properties, "device_id"),
 		.domain = field_or_zero(properties, "domain"),

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+#include "status.h"
+
+#include <stdio.h>
+
+#include "cli.h"
+#include "gfx.h"
+#include "room.h"
+#include "sysfile.h"
+
+static const char help[] =
+	"Usage: rocm-gtt status [--json]\n"
+	"Shows each GPU, the memory that a program can use without and with rocm-gtt,\n"
+	"the settings and where they come from, and who holds spilled memory.\n\n"
+	"  --json   print the same for programs, with sizes in bytes\n";
+
+bool status_free(const struct gpu_plan *plan, uint64_t *bytes)
+{
+	const struct gpu *gpu = plan->gpu;
+	uint64_t figure;
+
+	if (plan->mode == MODE_OFF || !machine_available(&figure) ||
+	    !sysfile_number(&figure, RENDER_SYSFS "/mem_info_vram_used", gpu->render_minor) ||
+	    !sysfile_number(&figure, RENDER_SYSFS "/mem_info_gtt_used", gpu->render_minor))
+		return false;
+	*bytes = room_free(plan, (struct holdings){ 0 });
+	return true;
+}
+
+struct setting_text status_setting(const struct gpu_plan *plan, enum key key)
+{
+	struct setting_text result = { "none" };
+	char *end = result.text;
+
+	if (key == KEY_MODE)
+		stpcpy(end, mode_name(plan->mode));
+	if (key == KEY_BACKING)
+		stpcpy(end, backing_name(plan->backing));
+	if (key == KEY_RESERVE)
+		stpcpy(end, size_format(plan->reserve).text);
+	if (key == KEY_VRAM_RESERVE)
+		stpcpy(end, size_format(plan->vram_reserve).text);
+	if (key == KEY_LIMIT && plan->limit != UNLIMITED)
+		stpcpy(end, size_format(plan->limit).text);
+	for (size_t i = 0; key == KEY_GFX_FALLBACK && i < plan->fallbacks.count; i++)
+		end = stpcpy(stpcpy(end, i ? ", " : ""),
+			     gfx_version(plan->fallbacks.targets[i]).text);
+	return result;
+}
+
+const struct config_entry *status_next_program_entry(const struct status *status,
+						     const struct config_entry *entry)
+{
+	const struct config_entry *next = NULL, *at = status->survey.config.latest;
+
+	for (; status->survey.config_is_valid && at != entry; at = at->earlier)
+		if (at->section.kind == SECTION_PROGRAM)
+			next = at;
+	return next;
+}
+
+int command_status(int argc, char **argv)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
+	struct status status;
+	bool json = false;
+
+	while (cli_next_option(argc, argv, options, help) >= 0)
+		json = true;
+	cli_expect_end(argc, argv);
+
+	survey_take(&status.survey);
+	holders_read(&status.holders);
+	status.enabled = survey_is_enabled();
+	if (json)
+		status_print_json(&status);
+	else
+		status_print_text(&status);
+	holders_free(&status.holders);
+	survey_free(&status.survey);
+	return status.survey.config_is_valid ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* The machine, and what the library would do on it for a program with no section of its own. */
+#pragma once
+
+#include "pci.h"
+#include "plan.h"
+
+struct survey {
+	struct machine machine;
+	struct pci_gpus pci;
+	struct config config;
+	struct plan plan; /* after an error in the configuration: no GPU is touched */
+	bool config_is_valid;
+};
+
+void survey_take(struct survey *survey);
+void survey_free(struct survey *survey);
+
+/* Whether ld.so.preload names a copy of the library that exists. */
+bool survey_is_enabled(void);
+
+/* What a program can use without and with rocm-gtt. 0 is unknown. */
+uint64_t survey_usable_without(const struct survey *survey, const struct gpu *gpu);
+uint64_t survey_usable_with(const struct survey *survey, const struct gpu_plan *plan);
+
+/* The marketing name, or NULL. The caller frees it. */
+char *survey_gpu_name(const struct gpu *gpu);
+
+const char *gpu_kind_name(enum gpu_kind kind);
+
+/* As size_format(), but 0 is "unknown". */
+struct size_text size_or_unknown(uint64_t bytes);
