@@ -55,7 +55,7 @@ static bool may_spill(const struct planner *planner, const struct gpu *gpu)
 
 static bool choose_settings(const struct planner *planner, struct gpu_plan *plan)
 {
-	const struct config_entry **source = plan->source;
+	const struct config_entry **source = plan->source, *fixed;
 	const struct gpu *gpu = plan->gpu;
 	uint64_t ram = planner->machine->ram;
 
@@ -77,7 +77,11 @@ static bool choose_settings(const struct planner *planner, struct gpu_plan *plan
 	plan->limit = bytes_or(source[KEY_LIMIT], ram, UNLIMITED);
 	plan->vram_reserve = bytes_or(source[KEY_VRAM_RESERVE], ram, DEFAULT_VRAM_RESERVE);
 
-	if (!plan->enabled || !source[KEY_GFX_FALLBACK] || !gpu->gfx)
+	if (!plan->enabled || !gpu->gfx)
+		return true;
+	fixed = precedence_find(planner->config, OVERRIDE_VARIABLE, subject_of(planner, gpu));
+	plan->fixed_target = fixed ? fixed->setting.gfx.targets[0] : 0;
+	if (!source[KEY_GFX_FALLBACK])
 		return true;
 	plan->fallbacks = source[KEY_GFX_FALLBACK]->setting.gfx;
 	return config_check_generation(planner->config, source[KEY_GFX_FALLBACK], gpu->gfx);
@@ -101,15 +105,30 @@ static bool asks_for(const struct planner *planner, const struct gpu_plan *plan,
 	return own && !strcmp(own->value, variable->value);
 }
 
+/* APUs put up with one another's variables, but no GPU with a target that is not meant for it. */
+static bool must_consent(const struct gpu *gpu, const char *name)
+{
+	const char *suffix = text_after(name, OVERRIDE_VARIABLE);
+	uint64_t node;
+
+	if (!suffix)
+		return gpu->kind != GPU_APU;
+	return *suffix++ != '_' || !text_take_number(&suffix, 10, &node) ||
+	       node == gpu->runtime_node;
+}
+
 static enum variable_fate fate_of(const struct planner *planner,
 				  const struct plan_variable *variable)
 {
 	if (user_value(planner, variable->name))
 		return VARIABLE_SET_BY_USER;
+	/* The runtime would put our target for one GPU above the user's for all. */
+	if (text_after(variable->name, OVERRIDE_VARIABLE) && user_value(planner, OVERRIDE_VARIABLE))
+		return VARIABLE_SET_BY_USER;
 	for (size_t i = 0; i < planner->plan->gpu_count; i++) {
 		const struct gpu_plan *plan = &planner->plan->gpus[i];
 
-		if (plan->gpu->visible && plan->gpu->kind != GPU_APU &&
+		if (plan->gpu->visible && must_consent(plan->gpu, variable->name) &&
 		    !asks_for(planner, plan, variable))
 			return VARIABLE_WITHHELD;
 	}

@@ -16,6 +16,7 @@ struct gpu_plan {
 	enum mode mode; /* off wherever its memory is left alone */
 	enum backing backing;
 	struct gfx_list fallbacks;
+	uint32_t fixed_target; /* the configuration's HSA_OVERRIDE_GFX_VERSION for it, or 0 */
 	uint64_t reserve, limit, vram_reserve;
 	uint64_t pin_limit; /* the kernel's cap on the RAM that GPUs may hold */
 	uint64_t total;	    /* what a program is told it has; the bare figure when off */
@@ -25,7 +26,7 @@ struct gpu_plan {
 enum variable_fate {
 	VARIABLE_APPLIED,
 	VARIABLE_SET_BY_USER,
-	VARIABLE_WITHHELD, /* it would also hit a discrete card that did not ask for it */
+	VARIABLE_WITHHELD, /* it would also hit a GPU that did not ask for it */
 };
 
 struct plan_variable {
