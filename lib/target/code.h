@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Pieces of GPU code, each known by the targets that it was built for. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SPIRV_TARGET "amdgcnspirv"
+
+/* Spelled as for --offload-arch, with a space between: "gfx900:xnack- gfx10-3-generic". */
+struct targets {
+	char text[1024];
+};
+
+struct code {
+	struct code *next;
+	bool in_program; /* rather than in a library */
+	const char *path;
+	char targets[];
+};
+
+/* What decides, besides the chip, whether a target serves. */
+struct dialect {
+	bool xnack, generic, spirv;
+};
+
+void targets_add(struct targets *targets, const char *name, size_t length);
+
+/* Appends to the list, unless there are no targets or the path has such a piece already. */
+void code_add(struct code **list, const char *path, bool in_program, const struct targets *targets);
+void code_free(struct code **list);
+
+bool code_serves(const struct code *code, uint32_t gfx, struct dialect dialect);
