@@ -41,7 +41,8 @@ static bool is_shortage(hsa_status_t status)
 
 static bool is_want_of_ram(enum verdict verdict)
 {
-	return verdict == VERDICT_OVER_RESERVE || verdict == VERDICT_OVER_CGROUP;
+	return verdict == VERDICT_OVER_RESERVE || verdict == VERDICT_OVER_CGROUP ||
+	       verdict == VERDICT_CLAIMED;
 }
 
 static hsa_status_t refuse(const struct request *request, enum verdict verdict)

@@ -71,7 +71,7 @@ static enum verdict claim_ram(const struct gpu_plan *plan, uint64_t bytes, struc
 		if (bytes <= *room)
 			return VERDICT_GRANTED;
 		if (out_of_patience)
-			return VERDICT_OVER_RESERVE;
+			return VERDICT_CLAIMED;
 		claim_drop(claim);
 		nanosleep(&(struct timespec){ .tv_nsec = (1 + now_ns() / 64 % 61) * 200000 }, NULL);
 	}
@@ -188,6 +188,12 @@ void budget_explain_refusal(const struct budget *budget, enum verdict verdict, u
 			LOG_CGROUP,
 			"refused %s of GPU memory: it would overrun this cgroup's memory.max of %s. Raise the container's --memory or the service's MemoryMax",
 			size.text, size_format(cgroup_read().max).text);
+		break;
+	case VERDICT_CLAIMED:
+		log_once(
+			LOG_CLAIMED,
+			"refused %s of GPU memory: another program is in the middle of taking that RAM. Try again, or end that program if it is stopped",
+			size.text);
 		break;
 	case VERDICT_BLIND:
 		log_once(

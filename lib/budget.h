@@ -20,6 +20,7 @@ enum verdict {
 	VERDICT_OVER_LIMIT,
 	VERDICT_OVER_RESERVE,
 	VERDICT_OVER_CGROUP,
+	VERDICT_CLAIMED, /* it would fit but for what another process is in the middle of taking */
 	VERDICT_OVER_KERNEL,
 	VERDICT_BLIND, /* MemAvailable cannot be read */
 };
