@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT */
+/* The work that bench/run measures. Each prints one number, unless a tool outside counts. */
+#include <inttypes.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <time.h>
+
+#include "hip.h"
+#include "support.h"
+
+#define THREADS 8
+
+struct churn {
+	size_t lowest, highest, steps;
+	uint64_t seed;
+	void *live[64];
+};
+
+void measured(struct churn *churn);
+
+static uint64_t microseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000;
+}
+
+static size_t take_pages(size_t wanted)
+{
+	size_t count = 0;
+	void *pointer;
+
+	while (count < wanted && !hip.Malloc(&pointer, PAGE))
+		count++;
+	return count;
+}
+
+static uint64_t count_buffers(size_t count)
+{
+	uint64_t before = stats().buffers;
+
+	EXPECT(take_pages(count) == count);
+	return stats().buffers - before;
+}
+
+static uint64_t time_pages(size_t count)
+{
+	uint64_t start = microseconds();
+
+	EXPECT(take_pages(count) == count);
+	return microseconds() - start;
+}
+
+static void *churn_on(void *data)
+{
+	struct churn *churn = data;
+
+	for (size_t step = 0; step < churn->steps; step++) {
+		void **slot = &churn->live[next_random(&churn->seed) % ARRAY_SIZE(churn->live)];
+
+		if (*slot)
+			OK(hip.Free(*slot));
+		OK(hip.Malloc(slot, random_size(&churn->seed, churn->lowest, churn->highest)));
+	}
+	return NULL;
+}
+
+/* callgrind collects inside this function, and strace's count lies between its two marks. */
+__attribute__((noinline)) void measured(struct churn *churn)
+{
+	getppid();
+	churn_on(churn);
+	getppid();
+}
+
+static uint64_t warm_up_and_churn(size_t lowest, size_t highest, size_t steps)
+{
+	struct churn churn = { lowest, highest, steps, 1, { 0 } };
+
+	churn_on(&churn);
+	measured(&churn);
+	return steps;
+}
+
+static uint64_t pairs_a_second(size_t steps)
+{
+	static struct churn churns[THREADS];
+	uint64_t start = microseconds();
+	pthread_t threads[THREADS];
+
+	for (size_t i = 0; i < THREADS; i++) {
+		churns[i] = (struct churn){ 256, 64 * KIB, steps, i, { 0 } };
+		OK(pthread_create(&threads[i], NULL, churn_on, &churns[i]));
+	}
+	for (size_t i = 0; i < THREADS; i++)
+		OK(pthread_join(threads[i], NULL));
+	return THREADS * steps * 1000000 / (microseconds() - start);
+}
+
+static uint64_t heap_in_use(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+/* Below HIP, whose own records would drown ours. */
+static uint64_t heap_growth(size_t count, size_t size)
+{
+	struct hsa_gpu gpu = find_gpu(0);
+	uint64_t before = heap_in_use();
+
+	for (size_t i = 0; i < count; i++)
+		must_allocate(gpu, size);
+	return heap_in_use() - before;
+}
+
+static uint64_t run(const char *name, char **arguments)
+{
+	uint64_t count = number(arguments[0]);
+
+	if (!strcmp(name, "buffers"))
+		return count_buffers(count);
+	if (!strcmp(name, "reach"))
+		return take_pages(count);
+	if (!strcmp(name, "time"))
+		return time_pages(count);
+	if (!strcmp(name, "threads"))
+		return pairs_a_second(count);
+	if (!strcmp(name, "heap"))
+		return heap_growth(count, number(arguments[1]));
+	EXPECT(!strcmp(name, "churn"));
+	return warm_up_and_churn(number(arguments[1]), number(arguments[2]), count);
+}
+
+int main(int argc, char **argv)
+{
+	size_t free, total;
+
+	hip_load();
+	OK(hip.MemGetInfo(&free, &total));
+	if (argc > 1)
+		printf("%" PRIu64 "\n", run(argv[1], argv + 2));
+	fflush(stdout);
+	/* Tearing down a few hundred thousand allocations is no part of any figure. */
+	_exit(EXIT_SUCCESS);
+}
