@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+#include <pthread.h>
+
+#include "scenarios.h"
+#include "support.h"
+
+static void *start_and_spill(void *unused)
+{
+	struct hsa_gpu gpu = start_gpu();
+	void *large = must_allocate(gpu, GIB), *small = must_allocate(gpu, PAGE);
+
+	EXPECT(is_spilled(large));
+	OK(hsa_amd_memory_pool_free(large));
+	OK(hsa_amd_memory_pool_free(small));
+	OK(hsa_shut_down());
+	return unused;
+}
+
+static void restart_from_many_threads(void)
+{
+	pthread_t threads[8];
+
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		OK(pthread_create(&threads[i], NULL, start_and_spill, NULL));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		OK(pthread_join(threads[i], NULL));
+}
+
+/* restart: the runtime is shut down and started again, and each time the books start afresh. */
+void scenario_restart(char **arguments)
+{
+	(void)arguments;
+	for (int round = 0; round < 5; round++) {
+		struct hsa_gpu gpu = start_gpu();
+		void *kept;
+
+		EXPECT(usage().native == 0 && usage().spilled == 0);
+		EXPECT(stats().userptr_used < 4 * MIB + round * 16 * MIB);
+		kept = must_allocate(gpu, PAGE);
+		/* An inner hsa_shut_down() ends nothing. */
+		start_and_spill(NULL);
+		EXPECT(usage().native + usage().spilled >= PAGE);
+		OK(hsa_amd_memory_pool_free(kept));
+		must_allocate(gpu, 2 * MIB);
+		OK(hsa_shut_down());
+		restart_from_many_threads();
+	}
+}
