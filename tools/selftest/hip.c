@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+#include "hip.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <link.h>
+#include <stdio.h>
+
+#include "cli.h"
+#include "text.h"
+
+struct hip hip;
+
+/* Keeps the loader's complaint about a library that is there but does not load. */
+static void *open_in(const char *prefix, struct report *report)
+{
+	static const char *const versions[] = { ".7", ".6", ".5", "" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
+		CLEANUP(freep) char *path = cli_format("%slibamdhip64.so%s", prefix, versions[i]);
+		void *library = dlopen(path, RTLD_NOW);
+		const char *error = dlerror();
+
+		if (library)
+			return library;
+		if (!*report->problem && (!text_after(error, path) || !access(path, F_OK)))
+			report_fail(report, "cannot load HIP: %s", error);
+	}
+	return NULL;
+}
+
+static void *open_under(const char *root, struct report *report)
+{
+	CLEANUP(freep) char *lib = cli_format("%s/lib/", root);
+	CLEANUP(freep) char *lib64 = cli_format("%s/lib64/", root);
+
+	return open_in(lib, report) ?: open_in(lib64, report);
+}
+
+static void *search(struct report *report)
+{
+	const char *root = getenv("ROCM_PATH");
+	void *library = root && *root ? open_under(root, report) : NULL;
+	CLEANUP(globfree) glob_t others = { 0 };
+
+	library = library ?: open_in("", report) ?: open_under("/opt/rocm", report);
+	if (!library && !glob("/opt/rocm?*", 0, NULL, &others))
+		for (size_t i = others.gl_pathc; !library && i--;)
+			library = open_under(others.gl_pathv[i], report);
+	if (!library && !*report->problem)
+		report_fail(
+			report,
+			"found no HIP (libamdhip64.so) in ROCM_PATH, the loader's path or /opt/rocm*. Install it, or name one with --hip");
+	return library;
+}
+
+static bool load(const char *path, struct report *report)
+{
+	void *library = *path ? dlopen(path, RTLD_NOW) : search(report);
+	struct link_map *map;
+
+	if (!library)
+		return *path && report_fail(report, "cannot load HIP: %s", dlerror());
+	if (!dlinfo(library, RTLD_DI_LINKMAP, &map))
+		snprintf(report->hip, sizeof(report->hip), "%s", map->l_name);
+
+#define FIND(name) (hip.name = dlsym(library, "hip" #name))
+	if (FIND(GetErrorName) && FIND(GetDeviceCount) && FIND(DeviceGetPCIBusId) &&
+	    FIND(SetDevice) && FIND(DeviceSynchronize) && FIND(Malloc) && FIND(HostMalloc) &&
+	    FIND(Free) && FIND(MemsetD32) && FIND(Memcpy))
+		return true;
+	return report_fail(report, "that is not HIP: %s", dlerror());
+}
+
+bool hip_succeeded(struct report *report, const char *name, int error)
+{
+	return !error || report_fail(report, "%s gave %s", name, hip.GetErrorName(error));
+}
+
+bool hip_start(const struct job *job, struct report *report)
+{
+	char address[64];
+	int count;
+
+	if (!load(job->hip, report))
+		return false;
+	if (hip.GetDeviceCount(&count))
+		count = 0;
+	for (int i = 0; i < count; i++)
+		if (!hip.DeviceGetPCIBusId(address, sizeof(address), i) &&
+		    text_after(address, job->address))
+			return HIP_CALL(report, SetDevice, i);
+	return report_fail(
+		report,
+		"HIP does not list the GPU at %s: it may not know this chip, or HIP_VISIBLE_DEVICES hides it",
+		job->address);
+}

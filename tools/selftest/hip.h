@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* The machine's own HIP, loaded at run time. These calls are the same from HIP 5 to 7. */
+#pragma once
+
+#include "trial.h"
+
+enum hip_direction { HIP_TO_DEVICE = 1, HIP_TO_HOST, HIP_ON_DEVICE };
+
+struct hip {
+	const char *(*GetErrorName)(int error);
+	int (*GetDeviceCount)(int *count);
+	int (*DeviceGetPCIBusId)(char *text, int size, int device);
+	int (*SetDevice)(int device);
+	int (*DeviceSynchronize)(void);
+	int (*Malloc)(void **pointer, size_t size);
+	int (*HostMalloc)(void **pointer, size_t size, unsigned int flags);
+	int (*Free)(void *pointer);
+	int (*MemsetD32)(void *to, int value, size_t count);
+	int (*Memcpy)(void *to, const void *from, size_t size, enum hip_direction direction);
+};
+
+extern struct hip hip;
+
+/* Loads HIP and selects the job's GPU. */
+bool hip_start(const struct job *job, struct report *report);
+
+bool hip_succeeded(struct report *report, const char *name, int error);
+
+#define HIP_CALL(report, name, ...) hip_succeeded(report, "hip" #name, hip.name(__VA_ARGS__))
