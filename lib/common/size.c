@@ -83,17 +83,17 @@ uint64_t size_bytes(struct size size, uint64_t ram)
 
 struct size_text size_format(uint64_t bytes)
 {
-	static const char units[][4] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
-	unsigned int unit = bytes ? (63 - __builtin_clzll(bytes)) / 10 : 0;
+	/* Only units that size_parse() takes back. */
+	static const char units[][4] = { "B", "KiB", "MiB", "GiB", "TiB" };
+	size_t unit = min_u64((63 - __builtin_clzll(bytes | 1)) / 10, ARRAY_SIZE(units) - 1);
 	/* Integers, because "%f" would follow the host program's locale. */
 	unsigned int tenths = unit ? ((bytes >> (10 * unit - 10)) * 10 + 512) / 1024 : bytes * 10;
-	unsigned short whole = tenths / 10;
 	struct size_text result;
 
-	if (tenths % 10 && whole < 1000)
-		snprintf(result.text, sizeof(result.text), "%hu.%u %.3s", whole, tenths % 10,
+	if (tenths % 10 && tenths < 10000)
+		snprintf(result.text, sizeof(result.text), "%u.%u %.3s", tenths / 10, tenths % 10,
 			 units[unit]);
 	else
-		snprintf(result.text, sizeof(result.text), "%hu %.3s", whole, units[unit]);
+		snprintf(result.text, sizeof(result.text), "%u %.3s", tenths / 10, units[unit]);
 	return result;
 }

@@ -16,7 +16,7 @@ struct allocation {
 struct worker {
 	pthread_t thread;
 	uint64_t seed, operations, native, spilled;
-	struct allocation live[128];
+	struct allocation live[512];
 };
 
 static struct hsa_gpu gpu;
@@ -74,8 +74,6 @@ static void *work(void *data)
 		++*(is_spilled(allocation->words) ? &worker->spilled : &worker->native);
 		visit_pages(allocation, true);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(worker->live); i++)
-		release(&worker->live[i]);
 	return NULL;
 }
 
@@ -110,6 +108,9 @@ void scenario_stress(char **arguments)
 		native += workers[i].native;
 		spilled += workers[i].spilled;
 	}
+	for (size_t i = 0; i < THREADS; i++)
+		for (size_t slot = 0; slot < ARRAY_SIZE(workers[i].live); slot++)
+			release(&workers[i].live[slot]);
 	OK(hsa_amd_memory_pool_free(part_of_slab));
 
 	EXPECT(native > 100 && spilled > 100);
