@@ -65,9 +65,12 @@ const char *preload_next(const struct preload *preload, const char *entry)
 	return NULL;
 }
 
+/* A comment that glibc missed may cling to the name. */
 static bool is_our_name(const char *entry)
 {
-	return !strncmp(basename(entry), OUR_NAME, strlen(OUR_NAME)) && !strchr(entry, '#');
+	const char *slash = memrchr(entry, '/', strcspn(entry, "#"));
+
+	return !strncmp(slash ? slash + 1 : entry, OUR_NAME, strlen(OUR_NAME));
 }
 
 const char *preload_next_ours(const struct preload *preload, const char *entry)
@@ -113,7 +116,7 @@ void preload_remove(struct preload *preload)
 	while ((entry = preload_next_ours(preload, NULL))) {
 		size_t start = entry - preload->names;
 
-		cut_entry(preload, start, start + strlen(entry));
+		cut_entry(preload, start, start + strcspn(entry, "#"));
 	}
 }
 
@@ -122,7 +125,7 @@ int preload_add(struct preload *preload, const char *entry)
 	const char *present = preload_next_ours(preload, NULL);
 	bool marked;
 
-	if (strpbrk(entry, SEPARATORS) || !is_our_name(entry))
+	if (strpbrk(entry, SEPARATORS "#") || !is_our_name(entry))
 		return -EINVAL;
 	if (present && !strcmp(present, entry) && !preload_next_ours(preload, present))
 		return 0;

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: MIT */
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cli.h"
+#include "launch.h"
+#include "library-check.h"
+#include "preload.h"
+#include "root-path.h"
+
+#define ROOT_HELP "  --root DIR   act on the system image in DIR, not on this machine\n"
+
+static const char enable_help[] =
+	"Usage: rocm-gtt enable [--root DIR]\n"
+	"Turns rocm-gtt on for every program of every user, through " PRELOAD_FILE ".\n"
+	"It tries the library first, and changes nothing if that fails.\n\n" ROOT_HELP;
+
+static const char disable_help[] =
+	"Usage: rocm-gtt disable [--root DIR]\n"
+	"Takes rocm-gtt out of " PRELOAD_FILE ", and leaves the rest as it is.\n\n" ROOT_HELP;
+
+/* The root as root-path.h wants it, or NULL after a message. */
+static char *parse_root(int argc, char **argv, const char *help)
+{
+	static const struct option options[] = { { "root", required_argument, NULL, 'r' }, { 0 } };
+	CLEANUP(freep) char *folder = NULL;
+	const char *given = "/";
+	char *root;
+
+	while (cli_next_option(argc, argv, options, help) >= 0)
+		given = optarg;
+	cli_expect_end(argc, argv);
+	/* An unset variable in a script must not aim it at the build machine. */
+	if (!*given)
+		exit(cli_usage_error("--root needs a folder"));
+
+	folder = cli_format("%s/.", given);
+	root = realpath(folder, NULL);
+	if (!root)
+		cli_fail("%s: %m", given);
+	else if (!strcmp(root, "/"))
+		*root = '\0';
+	return root;
+}
+
+/* The entry for our own installation. packaging.am lays the files out to suit it. */
+static char *own_entry(const char *root)
+{
+	CLEANUP(freep) char *tail = cli_format("/%s", preload_lib(root));
+	size_t base = left_of(strlen(LIBDIR), strlen(tail));
+
+	if (!strcmp(&LIBDIR[base], tail))
+		return cli_format("%.*s/$LIB/" LIBRARY_NAME, (int)base, LIBDIR);
+	return cli_format("%s", LIBDIR "/rocm-gtt/$LIB/" LIBRARY_NAME);
+}
+
+/* With $LIB wherever the files allow, so that 32-bit programs find a stub and keep quiet. */
+static char *choose_entry(const char *root)
+{
+	CLEANUP(freep) char *own = own_entry(root);
+	/* An image may have been given rocm-gtt in another way than this machine was. */
+	const char *const choices[] = {
+		own,
+		*root ? "/usr/$LIB/" LIBRARY_NAME : own,
+		*root ? "/usr/local/lib/rocm-gtt/$LIB/" LIBRARY_NAME : own,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+		CLEANUP(freep) char *path = preload_expand(root, choices[i]);
+
+		if (root_path_exists(root, path))
+			return cli_format("%s", choices[i]);
+	}
+	return cli_format("%s", LIBDIR "/" LIBRARY_NAME);
+}
+
+static int file_failure(const char *verb, const char *root, int error)
+{
+	bool denied = (error == -EACCES || error == -EPERM) && geteuid();
+	const char *cause = strerror(-error);
+
+	if (error == -EILSEQ)
+		cause = "it holds a NUL byte, where the loader stops reading";
+	else if (error == -EMEDIUMTYPE)
+		cause = "it is not a regular file";
+	else if (error == -EINVAL)
+		cause = "it cannot hold a path with a blank, a colon or a #";
+	return cli_fail("cannot %s %s" PRELOAD_FILE ": %s%s", verb, root, cause,
+			denied ? "; run this as root, with sudo" : "");
+}
+
+static bool all_may_read(const char *root)
+{
+	CLEANUP(freep) char *path = root_path_resolve(root, PRELOAD_FILE);
+	struct stat status;
+
+	return path && !stat(path, &status) && status.st_mode & S_IROTH;
+}
+
+static void report_enabled(const char *root, const char *entry)
+{
+	puts("rocm-gtt is enabled for programs that start from now on.");
+	if (!strstr(entry, "$LIB"))
+		cli_warn("this copy was laid out for another loader: 32-bit programs will print "
+			 "a harmless error about " PRELOAD_FILE);
+	if (root_path_exists(root, "/usr/bin/snap"))
+		cli_warn("snaps cannot see the library, and will print a harmless error "
+			 "about " PRELOAD_FILE "; rocm-gtt run has no such effect");
+}
+
+/* No lock: each edit is idempotent, so two at once end as one after the other would. */
+int command_enable(int argc, char **argv)
+{
+	CLEANUP(freep) char *root = parse_root(argc, argv, enable_help);
+	CLEANUP(freep) char *entry = root ? choose_entry(root) : NULL;
+	CLEANUP(freep) char *problem = root ? library_problem(root, entry) : NULL;
+	struct preload before, after;
+	int error;
+
+	if (!root)
+		return EXIT_FAILURE;
+	if (problem) {
+		CLEANUP(freep) char *path = preload_expand(root, entry);
+
+		return cli_fail("will not enable %s%s: %s; install rocm-gtt again", root, path,
+				problem);
+	}
+	error = preload_read(root, &before);
+	if (error)
+		return file_failure("read", root, error);
+	after = before;
+	error = preload_add(&after, entry);
+	if (!error && !strcmp(before.text, after.text) && all_may_read(root)) {
+		puts("rocm-gtt is enabled already.");
+		return EXIT_SUCCESS;
+	}
+	if (!error)
+		error = preload_write(root, &after);
+	if (error)
+		return file_failure("change", root, error);
+	report_enabled(root, entry);
+	return EXIT_SUCCESS;
+}
+
+int command_disable(int argc, char **argv)
+{
+	CLEANUP(freep) char *root = parse_root(argc, argv, disable_help);
+	struct preload preload;
+	int error;
+
+	if (!root)
+		return EXIT_FAILURE;
+	error = preload_read(root, &preload);
+	if (error)
+		return file_failure("read", root, error);
+	if (!preload_next_ours(&preload, NULL)) {
+		puts("rocm-gtt is disabled already.");
+		return EXIT_SUCCESS;
+	}
+	preload_remove(&preload);
+	error = preload_write(root, &preload);
+	if (error)
+		return file_failure("change", root, error);
+	puts("rocm-gtt is disabled for programs that start from now on.");
+	return EXIT_SUCCESS;
+}
