@@ -6,7 +6,8 @@ AC_CONFIG_MACRO_DIR([m4])
 AC_CONFIG_HEADERS([build-config.h])
 AC_REQUIRE_AUX_FILE([tap-driver.sh])
 
-AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar dist-xz no-dist-gzip -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar dist-xz no-dist-gzip -Wall -Wno-portability
+	-Wno-override])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -53,6 +54,15 @@ AC_MSG_RESULT([$LOADER_LIB])
 AC_SUBST([LOADER_LIB])
 AC_DEFINE_UNQUOTED([LOADER_LIB], ["$LOADER_LIB"], [What $LIB means to the loader.])
 
+STUB_FLAGS="-m32 -fPIC -shared -nostdlib -Wl,-z,noexecstack,-z,relro,--build-id"
+AS_CASE([$host_cpu:$LOADER_LIB],
+	[x86_64:lib/*], [STUB_LIBS="lib/i386-linux-gnu lib32"],
+	[x86_64:lib64], [STUB_LIBS=lib],
+	[x86_64:lib], [STUB_LIBS=lib32])
+AC_SUBST([STUB_FLAGS])
+AC_SUBST([STUB_LIBS])
+AM_CONDITIONAL([BUILD_STUB], [test -n "$STUB_LIBS"])
+
 AM_PATH_PYTHON([3.8], [], [:])
 AM_CONDITIONAL([HAVE_PYTHON], [test "$PYTHON" != :])
 
@@ -61,5 +71,5 @@ WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes 
 AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile pkgconfig/rocm-gtt.pc])
 AC_OUTPUT

@@ -1,0 +1,103 @@
+# The 32-bit stub only keeps the loader quiet: it must satisfy no dependency.
+%global __provides_exclude_from ^%{_prefix}/lib/libforcegttalloc
+%global __requires_exclude_from ^%{_prefix}/lib/libforcegttalloc
+
+Name:           rocm-gtt
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Let ROCm programs use an AMD APU's RAM
+License:        MIT
+Source0:        %{name}-%{version}.tar.xz
+ExclusiveArch:  x86_64 aarch64 ppc64le
+
+BuildRequires:  gcc
+BuildRequires:  make
+BuildRequires:  pkgconfig(inih)
+BuildRequires:  pkgconfig(json-c)
+BuildRequires:  pkgconfig(libdrm_amdgpu)
+BuildRequires:  pkgconfig(libkmod)
+BuildRequires:  pkgconfig(libzstd)
+BuildRequires:  pkgconfig(zlib)
+BuildRequires:  python3-devel
+BuildRequires:  rocm-runtime-devel
+Recommends:     libz.so.1()(64bit)
+Recommends:     libzstd.so.1()(64bit)
+
+%description
+An AMD APU has no memory of its own, yet ROCm gives programs only the BIOS
+carve-out or the kernel's GTT. With rocm-gtt, HIP and OpenCL programs get that
+pool and the rest of RAM, less a reserve that keeps the desktop alive.
+
+It works with any copy of ROCm: Fedora's, AMD's or a Python wheel's.
+Installing it turns nothing on. "rocm-gtt enable" does so for every user, and
+"rocm-gtt run" for one program.
+
+%package -n python3-%{name}
+Summary:        Let ROCm programs use an AMD APU's RAM, from Python
+BuildArch:      noarch
+Requires:       %{name} = %{version}-%{release}
+
+%description -n python3-%{name}
+This module turns rocm-gtt on from within a Python program, so that HIP and
+OpenCL can use an AMD APU's RAM.
+
+%prep
+%autosetup
+
+%build
+%configure --disable-silent-rules --docdir=%{_docdir}/%{name} --with-loader-lib=%{_lib} \
+    PYTHON=%{_bindir}/python3
+%make_build
+
+%install
+%make_install pythondir=%{python3_sitelib}
+
+%check
+# A build machine need have neither namespaces nor HIP, and CI would forbid the skips.
+env -u CI %make_build check
+
+%preun
+# An upgrade replaces the library by rename, so it can stay enabled.
+if [ "$1" -eq 0 ]; then
+    %{_bindir}/rocm-gtt disable >/dev/null
+fi
+
+%postun
+if [ "$1" -eq 0 ]; then
+    # What a killed rocm-gtt may have left.
+    rm -f /etc/ld.so.preload.rocm-gtt-?????? /etc/modprobe.d/rocm-gtt.conf.rocm-gtt-??????
+
+    # The file of "rocm-gtt kernel-limit", of which the initramfs has a copy.
+    if [ -e /etc/modprobe.d/rocm-gtt.conf ]; then
+        rm -f /etc/modprobe.d/rocm-gtt.conf
+        if command -v dracut >/dev/null; then
+            dracut --force --regenerate-all || :
+        fi
+    fi
+fi
+
+%files
+%license LICENSE
+%doc %{_docdir}/%{name}/
+%config(noreplace) %{_sysconfdir}/%{name}.conf
+%{_bindir}/%{name}
+%{_includedir}/%{name}.h
+%{_libdir}/libforcegttalloc.so
+%{_libdir}/libforcegttalloc.so.0{,.*}
+%{_libdir}/pkgconfig/%{name}.pc
+%{_prefix}/lib/libforcegttalloc.so
+%ifarch x86_64
+%{_prefix}/lib/libforcegttalloc.so.0
+%endif
+%dir %{_datadir}/bash-completion
+%dir %{_datadir}/bash-completion/completions
+%{_datadir}/bash-completion/completions/%{name}
+%{_mandir}/man1/%{name}.1*
+%{_mandir}/man5/%{name}.conf.5*
+
+%files -n python3-%{name}
+%{python3_sitelib}/rocm_gtt/
+
+%changelog
+* Fri Dec 25 2026 Rocmgtt maintainers <maintainers@users.noreply.rocmgtt.example> - 0.1.0-1
+- Initial package

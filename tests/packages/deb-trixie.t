@@ -1,0 +1,2 @@
+# shellcheck shell=sh disable=SC2154
+exec "$top_srcdir/tests/packages/in-root" roots/trixie sh /mnt/source/tests/packages/deb.sh opencl

@@ -1,0 +1,142 @@
+# shellcheck shell=sh disable=SC2016
+# What holds for any way of installing. It runs in a throw-away root, and nowhere else.
+
+if [ ! -e /.throw-away ]; then
+	echo "Bail out! This changes the system: run it through tests/packages/in-root."
+	exit 1
+fi
+# shellcheck source=tests/tap.sh
+. "$top_srcdir/tests/tap.sh"
+unset ROCM_GTT_CONFIG XDG_CONFIG_HOME
+
+preload=/etc/ld.so.preload
+conf=/etc/rocm-gtt.conf
+limit=/etc/modprobe.d/rocm-gtt.conf
+small='^512 MiB in all; 4000 MiB refused$'
+large='^29747 MiB in all; 4000 MiB allocated$'
+bin=/opt/programs
+
+cd "$scratch" || exit
+useradd --create-home user
+mkdir $bin /etc/modprobe.d
+cp "$SIM_DRIVER" $bin/
+gcc "$top_srcdir/tests/link/app.c" -l:libamdhip64.so.5 -o $bin/app
+install -m 4755 $bin/app $bin/setuid-app
+for flags in -m32 -static -fsanitize=address -m32,-fsanitize=address; do
+	# shellcheck disable=SC2046
+	gcc $(echo $flags | tr , ' ') "$top_srcdir/tests/packages/bystander.c" -o $bin/bystander$flags
+done
+gcc "$top_srcdir/tests/packages/bystander.c" -o $bin/bystander-setuid
+chmod 4755 $bin/bystander-setuid
+
+as_user() {
+	setpriv --reuid user --regid user --clear-groups env -i -C / PATH=/usr/bin "$@"
+}
+
+# on_gpu PATTERN COMMAND...: as an ordinary user with no variable set. The simulated driver, which
+# stands for the kernel, is listed in ld.so.preload for the while.
+on_gpu() {
+	pattern=$1
+	shift
+	capture sim rembrandt sh -c '
+		unset LD_PRELOAD
+		[ ! -e /etc/ld.so.preload ] || cp /etc/ld.so.preload listed
+		echo /opt/programs/libsimgpu.so >>/etc/ld.so.preload
+		setpriv --reuid user --regid user --clear-groups env -i -C / "$@"
+		rm /etc/ld.so.preload
+		[ ! -e listed ] || mv listed /etc/ld.so.preload' sh "$@"
+	has out "$pattern"
+}
+
+is_loaded() {
+	as_user grep -q libforcegttalloc /proc/self/maps
+}
+
+gives_the_large_pool() {
+	on_gpu "$small" $bin/app
+	rocm-gtt enable
+	is "$(cat $preload)" "$1"
+	on_gpu "$large" $bin/app
+	lines_in err 0
+	rocm-gtt disable
+	test ! -e $preload
+	on_gpu "$small" $bin/app
+}
+
+run_bystanders() {
+	for program in "$bin"/bystander*; do
+		as_user "$program"
+	done
+	for program in "$bin"/bystander*address; do
+		as_user "$program" overflow 2>&1 | grep -o 'AddressSanitizer: heap-buffer-overflow on'
+	done
+	as_user sh -c 'echo shell | sort'
+	as_user perl -e 'print "perl\n"'
+	as_user python3 -c 'print("python")'
+	as_user apt-cache policy apt
+}
+
+bystanders_see_nothing() {
+	run_bystanders >before 2>&1
+	rocm-gtt enable
+	is_loaded
+	run_bystanders >after 2>&1
+	rocm-gtt disable
+	diff before after
+}
+
+# stream COMMAND...: runs it while programs keep starting, each of which must have the library.
+stream() {
+	rm -f stop
+	(
+		while [ ! -e stop ]; do
+			grep -q libforcegttalloc /proc/self/maps && echo ran || echo "status $?"
+		done
+	) >stream 2>&1 &
+	capture "$@"
+	: >stop
+	wait $!
+	status_is 0
+	lacks err 'ld\.so'
+	is "$(sort -u stream)" ran
+}
+
+list_files() {
+	find /etc /usr /opt | sort
+}
+
+# The rest calls install_package, upgrade_package and purge_package. The newer package has another
+# configuration file, and /run/initramfs counts the rebuildings of the initramfs.
+
+installs_disabled() {
+	list_files >clean
+	install_package
+	test ! -e $preload
+	is "$(stat -Lc %i /usr/lib/libforcegttalloc.so)" "$(stat -Lc %i "$1/libforcegttalloc.so.0")"
+	python3 -B -c 'import rocm_gtt'
+}
+
+upgrades_under_load() {
+	rocm-gtt enable
+	cp $preload enabled
+	echo '# edited' >>$conf
+	cp $conf edited
+	old=$(stat -Lc %i /usr/lib/libforcegttalloc.so)
+	stream upgrade_package
+	[ "$(stat -Lc %i /usr/lib/libforcegttalloc.so)" != "$old" ]
+	cmp enabled $preload
+	cmp edited $conf
+}
+
+purges_everything() {
+	install_package
+	rocm-gtt enable
+	: >$preload.rocm-gtt-killed
+	[ "$1" = 0 ] || echo 'options ttm pages_limit=1' >$limit
+	: >/run/initramfs
+	capture purge_package
+	status_is 0
+	lacks err 'ld\.so'
+	list_files | diff clean -
+	is "$(wc -l </run/initramfs)" "$1"
+}
