@@ -49,10 +49,13 @@ EXPORT void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t off
 	int saved_errno = errno;
 
 	if (!(flags & MAP_ANONYMOUS) && (is_kfd(fd) || gpu_by_fd(fd))) {
-		flags |= MAP_ANONYMOUS | MAP_NORESERVE;
+		flags |= MAP_ANONYMOUS;
 		fd = -1;
 		offset = 0;
 	}
+	/* The host would refuse one mapping larger than its own RAM, even untouched. */
+	if (flags & MAP_ANONYMOUS)
+		flags |= MAP_NORESERVE;
 	errno = saved_errno;
 	return NEXT(mmap)(addr, len, prot, flags, fd, offset);
 }
