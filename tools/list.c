@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "list.h"
 
+#include <dirent.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "cli.h"
+#include "root-path.h"
 
 void list_add(struct list *list, char *item)
 {
@@ -45,4 +47,51 @@ bool list_read(struct list *list, const char *path, char delimiter)
 	}
 	fclose(file);
 	return true;
+}
+
+void list_split(struct list *list, const char *text, const char *separators)
+{
+	while (*(text += strspn(text, separators))) {
+		int length = strcspn(text, separators);
+
+		list_add(list, cli_format("%.*s", length, text));
+		text += length;
+	}
+}
+
+bool list_has(const struct list *list, const char *item)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (!strcmp(list->items[i], item))
+			return true;
+	return false;
+}
+
+static int by_file_name(const void *left, const void *right)
+{
+	return strcmp(basename(*(char *const *)left), basename(*(char *const *)right));
+}
+
+void list_drop_ins(struct list *list, const char *root, const char *const *folders, size_t count)
+{
+	CLEANUP(list_free) struct list names = { 0 };
+	size_t first = list->count;
+
+	for (size_t i = 0; i < count; i++) {
+		CLEANUP(freep) char *real = root_path_resolve(root, folders[i]);
+		DIR *folder = real ? opendir(real) : NULL;
+		const struct dirent *entry;
+
+		if (!folder)
+			continue;
+		while ((entry = readdir(folder))) {
+			if (*entry->d_name == '.' || list_has(&names, entry->d_name))
+				continue;
+			list_add(&names, cli_format("%s", entry->d_name));
+			list_add(list, cli_format("%s/%s", folders[i], entry->d_name));
+		}
+		closedir(folder);
+	}
+	if (names.count)
+		qsort(list->items + first, names.count, sizeof(*list->items), by_file_name);
 }

@@ -16,3 +16,14 @@ void list_free(struct list *list);
 
 /* Adds a file's records, without their delimiter. False if it is no regular file to be read. */
 bool list_read(struct list *list, const char *path, char delimiter);
+
+/* Adds the parts of the text between any of the separators, but no empty one. */
+void list_split(struct list *list, const char *text, const char *separators);
+
+bool list_has(const struct list *list, const char *item);
+
+/*
+ * Adds the paths of the files in these folders, in the order of their names. A name in an earlier
+ * folder hides the same in a later one, as modprobe and systemd have it. For root, see root-path.h.
+ */
+void list_drop_ins(struct list *list, const char *root, const char *const *folders, size_t count);

@@ -57,11 +57,11 @@ static const char *pool_name(const struct gpu *gpu)
 	return gpu->pool_is_gtt ? "gtt" : "vram";
 }
 
-void status_describe_gpu(json_object *object, const struct survey *survey,
+void status_describe_gpu(json_object *object, const struct overview *overview,
 			 const struct gpu_plan *plan)
 {
 	const struct gpu *gpu = plan->gpu;
-	CLEANUP(freep) char *name = survey_gpu_name(gpu);
+	CLEANUP(freep) char *name = overview_gpu_name(gpu);
 	CLEANUP(freep) char *id = cli_format("%04x:%04x", gpu->vendor_id, gpu->device_id);
 	uint64_t free_now;
 
@@ -74,30 +74,31 @@ void status_describe_gpu(json_object *object, const struct survey *survey,
 	output_json_figure(object, "vram", gpu->vram_total);
 	output_json_figure(object, "gtt", gpu->gtt_total);
 	output_json_text(object, "native_pool", pool_name(gpu));
-	output_json_figure(object, "usable_without", survey_usable_without(survey, gpu));
-	output_json_figure(object, "usable_with", survey_usable_with(survey, plan));
+	output_json_figure(object, "usable_without", overview_usable_without(overview, gpu));
+	output_json_figure(object, "usable_with", overview_usable_with(overview, plan));
 	json_object_object_add(object, "free",
 			       status_free(plan, &free_now) ? json_object_new_uint64(free_now)
 							    : NULL);
 }
 
-static void add_gpus(json_object *document, const struct survey *survey)
+static void add_gpus(json_object *document, const struct overview *overview)
 {
 	json_object *gpus = output_json_array(document, "gpus");
 	json_object *unavailable = output_json_array(document, "unavailable_gpus");
 
-	for (size_t i = 0; i < survey->plan.gpu_count; i++) {
-		const struct gpu_plan *plan = &survey->plan.gpus[i];
+	for (size_t i = 0; i < overview->plan.gpu_count; i++) {
+		const struct gpu_plan *plan = &overview->plan.gpus[i];
 		json_object *item = output_json_item(gpus);
 
-		status_describe_gpu(item, survey, plan);
+		status_describe_gpu(item, overview, plan);
 		json_object_object_add(item, "settings",
-				       survey->config_is_valid ? settings_of(plan) : NULL);
+				       overview->config_is_valid ? settings_of(plan) : NULL);
 	}
-	for (size_t i = 0; i < survey->pci.count; i++)
-		if (!survey->pci.gpus[i].gpu)
-			json_object_array_add(unavailable,
-					      output_json_string(survey->pci.gpus[i].address.text));
+	for (size_t i = 0; i < overview->pci.count; i++)
+		if (!overview->pci.gpus[i].gpu)
+			json_object_array_add(
+				unavailable,
+				output_json_string(overview->pci.gpus[i].address.text));
 }
 
 static const char *fate_of(const struct plan_variable *variable)
@@ -152,18 +153,19 @@ static json_object *processes_of(const struct holders *holders)
 
 void status_print_json(const struct status *status)
 {
-	const struct survey *survey = &status->survey;
-	uint64_t cgroup_max = survey->machine.cgroup.max;
+	const struct overview *overview = &status->overview;
+	uint64_t cgroup_max = overview->machine.cgroup.max;
 	json_object *document = json_object_new_object();
 
 	output_json_figure(document, "format", 1);
 	output_json_text(document, "version", PACKAGE_VERSION);
 	json_object_object_add(document, "enabled", json_object_new_boolean(status->enabled));
-	output_json_text(document, "error", survey->config_is_valid ? NULL : survey->config.error);
-	output_json_figure(document, "ram", survey->machine.ram);
+	output_json_text(document, "error",
+			 overview->config_is_valid ? NULL : overview->config.error);
+	output_json_figure(document, "ram", overview->machine.ram);
 	output_json_figure(document, "cgroup_max", cgroup_max == UNLIMITED ? 0 : cgroup_max);
-	add_gpus(document, survey);
-	add_variables(output_json_array(document, "variables"), &survey->plan);
+	add_gpus(document, overview);
+	add_variables(output_json_array(document, "variables"), &overview->plan);
 	add_program_settings(output_json_array(document, "program_settings"), status);
 	json_object_object_add(document, "processes", processes_of(&status->holders));
 	output_json(document);

@@ -68,9 +68,9 @@ static void print_kernel_policy(const struct gpu *gpu)
 			    size_format(gpu->vram_total).text);
 }
 
-static void print_usable(const struct survey *survey, const struct gpu_plan *plan)
+static void print_usable(const struct overview *overview, const struct gpu_plan *plan)
 {
-	struct size_text without = size_or_unknown(survey_usable_without(survey, plan->gpu));
+	struct size_text without = size_or_unknown(overview_usable_without(overview, plan->gpu));
 	uint64_t free_now;
 
 	if (plan->mode == MODE_OFF) {
@@ -82,9 +82,9 @@ static void print_usable(const struct survey *survey, const struct gpu_plan *pla
 	output_coloured(BOLD, size_format(plan->total).text);
 	output_line(" (free now: %s).",
 		    status_free(plan, &free_now) ? size_format(free_now).text : "unknown");
-	if (survey->machine.cgroup.max < survey->machine.ram)
+	if (overview->machine.cgroup.max < overview->machine.ram)
 		output_line("  This cgroup's memory.max holds its share of RAM below %s.",
-			    size_format(survey->machine.cgroup.max).text);
+			    size_format(overview->machine.cgroup.max).text);
 }
 
 static void print_settings(const struct gpu_plan *plan)
@@ -106,10 +106,10 @@ static void print_settings(const struct gpu_plan *plan)
 	}
 }
 
-static void print_gpu(const struct survey *survey, const struct gpu_plan *plan)
+static void print_gpu(const struct overview *overview, const struct gpu_plan *plan)
 {
 	const struct gpu *gpu = plan->gpu;
-	CLEANUP(freep) char *name = survey_gpu_name(gpu);
+	CLEANUP(freep) char *name = overview_gpu_name(gpu);
 
 	putchar('\n');
 	output_coloured(BOLD, name ? name : "AMD GPU");
@@ -125,27 +125,27 @@ static void print_gpu(const struct survey *survey, const struct gpu_plan *plan)
 		return;
 	}
 	print_kernel_policy(gpu);
-	if (gpu->kind == GPU_APU && survey->config_is_valid) {
-		if (survey->machine.ram && gpu->vram_total && gpu->gtt_total)
-			print_bar(plan, survey->machine.ram);
+	if (gpu->kind == GPU_APU && overview->config_is_valid) {
+		if (overview->machine.ram && gpu->vram_total && gpu->gtt_total)
+			print_bar(plan, overview->machine.ram);
 		else
 			output_line("  carve-out %s, GTT %s, RAM %s",
 				    size_or_unknown(gpu->vram_total).text,
 				    size_or_unknown(gpu->gtt_total).text,
-				    size_or_unknown(survey->machine.ram).text);
+				    size_or_unknown(overview->machine.ram).text);
 	}
-	print_usable(survey, plan);
+	print_usable(overview, plan);
 	print_settings(plan);
 }
 
-static void print_unlisted_gpus(const struct survey *survey)
+static void print_unlisted_gpus(const struct overview *overview)
 {
-	for (size_t i = 0; i < survey->pci.count; i++)
-		if (!survey->pci.gpus[i].gpu)
+	for (size_t i = 0; i < overview->pci.count; i++)
+		if (!overview->pci.gpus[i].gpu)
 			output_line(
 				"The AMD GPU at %s is not available to ROCm. Run rocm-gtt doctor.",
-				survey->pci.gpus[i].address.text);
-	if (!survey->pci.count && !survey->machine.gpu_count)
+				overview->pci.gpus[i].address.text);
+	if (!overview->pci.count && !overview->machine.gpu_count)
 		output_line("This machine has no AMD GPU.");
 }
 
@@ -160,7 +160,7 @@ static const char *fate_of(const struct plan_variable *variable)
 
 static void print_other_settings(const struct status *status)
 {
-	const struct plan *plan = &status->survey.plan;
+	const struct plan *plan = &status->overview.plan;
 	const struct config_entry *entry = status_next_program_entry(status, NULL);
 
 	if (plan->variable_count || entry)
@@ -195,7 +195,7 @@ static void print_holders(const struct holders *holders)
 
 void status_print_text(const struct status *status)
 {
-	const struct survey *survey = &status->survey;
+	const struct overview *overview = &status->overview;
 
 	output_text("rocm-gtt is ");
 	output_coloured(status->enabled ? GREEN : YELLOW,
@@ -203,16 +203,16 @@ void status_print_text(const struct status *status)
 	output_line("%s", status->enabled
 				  ? " for every program."
 				  : ". Use `sudo rocm-gtt enable`, or `rocm-gtt run PROGRAM`.");
-	if (!survey->config_is_valid) {
+	if (!overview->config_is_valid) {
 		output_coloured(RED, "It stands aside until this is mended:");
 		putchar('\n');
 		output_text("  ");
-		output_paragraph(2, survey->config.error);
+		output_paragraph(2, overview->config.error);
 	}
-	print_unlisted_gpus(survey);
-	for (size_t i = 0; i < survey->plan.gpu_count; i++)
-		print_gpu(survey, &survey->plan.gpus[i]);
+	print_unlisted_gpus(overview);
+	for (size_t i = 0; i < overview->plan.gpu_count; i++)
+		print_gpu(overview, &overview->plan.gpus[i]);
 	print_other_settings(status);
-	if (survey->plan.gpu_count)
+	if (overview->plan.gpu_count)
 		print_holders(&status->holders);
 }

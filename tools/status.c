@@ -51,9 +51,9 @@ struct setting_text status_setting(const struct gpu_plan *plan, enum key key)
 const struct config_entry *status_next_program_entry(const struct status *status,
 						     const struct config_entry *entry)
 {
-	const struct config_entry *next = NULL, *at = status->survey.config.latest;
+	const struct config_entry *next = NULL, *at = status->overview.config.latest;
 
-	for (; status->survey.config_is_valid && at != entry; at = at->earlier)
+	for (; status->overview.config_is_valid && at != entry; at = at->earlier)
 		if (at->section.kind == SECTION_PROGRAM)
 			next = at;
 	return next;
@@ -69,14 +69,14 @@ int command_status(int argc, char **argv)
 		json = true;
 	cli_expect_end(argc, argv);
 
-	survey_take(&status.survey);
+	overview_take(&status.overview);
 	holders_read(&status.holders);
-	status.enabled = survey_is_enabled();
+	status.enabled = overview_is_enabled();
 	if (json)
 		status_print_json(&status);
 	else
 		status_print_text(&status);
 	holders_free(&status.holders);
-	survey_free(&status.survey);
-	return status.survey.config_is_valid ? EXIT_SUCCESS : EXIT_FAILURE;
+	overview_free(&status.overview);
+	return status.overview.config_is_valid ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -4,11 +4,11 @@
 
 #include <json.h>
 
+#include "overview.h"
 #include "process.h"
-#include "survey.h"
 
 struct status {
-	struct survey survey;
+	struct overview overview;
 	struct holders holders;
 	bool enabled;
 };
@@ -27,7 +27,7 @@ const struct config_entry *status_next_program_entry(const struct status *status
 						     const struct config_entry *entry);
 
 /* Adds the members of a GPU that `doctor --json` has too. */
-void status_describe_gpu(json_object *object, const struct survey *survey,
+void status_describe_gpu(json_object *object, const struct overview *overview,
 			 const struct gpu_plan *plan);
 
 void status_print_text(const struct status *status);

@@ -5,7 +5,7 @@
 #include "pci.h"
 #include "plan.h"
 
-struct survey {
+struct overview {
 	struct machine machine;
 	struct pci_gpus pci;
 	struct config config;
@@ -13,18 +13,18 @@ struct survey {
 	bool config_is_valid;
 };
 
-void survey_take(struct survey *survey);
-void survey_free(struct survey *survey);
+void overview_take(struct overview *overview);
+void overview_free(struct overview *overview);
 
 /* Whether ld.so.preload names a copy of the library that exists. */
-bool survey_is_enabled(void);
+bool overview_is_enabled(void);
 
 /* What a program can use without and with rocm-gtt. 0 is unknown. */
-uint64_t survey_usable_without(const struct survey *survey, const struct gpu *gpu);
-uint64_t survey_usable_with(const struct survey *survey, const struct gpu_plan *plan);
+uint64_t overview_usable_without(const struct overview *overview, const struct gpu *gpu);
+uint64_t overview_usable_with(const struct overview *overview, const struct gpu_plan *plan);
 
 /* The marketing name, or NULL. The caller frees it. */
-char *survey_gpu_name(const struct gpu *gpu);
+char *overview_gpu_name(const struct gpu *gpu);
 
 const char *gpu_kind_name(enum gpu_kind kind);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "survey.h"
+#include "overview.h"
 
 #include <amdgpu.h>
 #include <fcntl.h>
@@ -7,31 +7,31 @@
 #include "cli.h"
 #include "preload.h"
 
-static void stand_aside(struct survey *survey)
+static void stand_aside(struct overview *overview)
 {
-	survey->plan = (struct plan){ .gpu_count = survey->machine.gpu_count };
-	for (size_t i = 0; i < survey->plan.gpu_count; i++)
-		survey->plan.gpus[i] =
-			(struct gpu_plan){ .gpu = &survey->machine.gpus[i], .mode = MODE_OFF };
+	overview->plan = (struct plan){ .gpu_count = overview->machine.gpu_count };
+	for (size_t i = 0; i < overview->plan.gpu_count; i++)
+		overview->plan.gpus[i] =
+			(struct gpu_plan){ .gpu = &overview->machine.gpus[i], .mode = MODE_OFF };
 }
 
-void survey_take(struct survey *survey)
+void overview_take(struct overview *overview)
 {
-	machine_read(&survey->machine);
-	pci_read(&survey->pci, &survey->machine);
-	survey->config_is_valid = config_load(&survey->config) &&
-				  plan_make(&survey->plan, &survey->machine, &survey->config,
-					    &(struct program){ 0 }, environ);
-	if (!survey->config_is_valid)
-		stand_aside(survey);
+	machine_read(&overview->machine);
+	pci_read(&overview->pci, &overview->machine);
+	overview->config_is_valid = config_load(&overview->config) &&
+				    plan_make(&overview->plan, &overview->machine,
+					      &overview->config, &(struct program){ 0 }, environ);
+	if (!overview->config_is_valid)
+		stand_aside(overview);
 }
 
-void survey_free(struct survey *survey)
+void overview_free(struct overview *overview)
 {
-	config_free(&survey->config);
+	config_free(&overview->config);
 }
 
-bool survey_is_enabled(void)
+bool overview_is_enabled(void)
 {
 	struct preload preload;
 	const char *entry = NULL;
@@ -47,20 +47,20 @@ bool survey_is_enabled(void)
 	return false;
 }
 
-uint64_t survey_usable_without(const struct survey *survey, const struct gpu *gpu)
+uint64_t overview_usable_without(const struct overview *overview, const struct gpu *gpu)
 {
 	/* The kernel offers a GTT limit above RAM at its face value. */
-	if (gpu->pool_is_gtt && survey->machine.ram)
-		return min_u64(gpu->pool_size, survey->machine.ram);
+	if (gpu->pool_is_gtt && overview->machine.ram)
+		return min_u64(gpu->pool_size, overview->machine.ram);
 	return gpu->pool_size;
 }
 
-uint64_t survey_usable_with(const struct survey *survey, const struct gpu_plan *plan)
+uint64_t overview_usable_with(const struct overview *overview, const struct gpu_plan *plan)
 {
-	return plan->mode == MODE_OFF ? survey_usable_without(survey, plan->gpu) : plan->total;
+	return plan->mode == MODE_OFF ? overview_usable_without(overview, plan->gpu) : plan->total;
 }
 
-char *survey_gpu_name(const struct gpu *gpu)
+char *overview_gpu_name(const struct gpu *gpu)
 {
 	CLEANUP(freep) char *path = cli_format(RENDER_DEVICE, gpu->render_minor);
 	CLEANUP(closep) int fd = open(path, O_RDWR | O_CLOEXEC);
