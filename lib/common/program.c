@@ -7,15 +7,17 @@
 #include "sysfile.h"
 #include "text.h"
 
+/* Arrays of characters, not pointers: each pointer is a relocation in every process. */
 static const struct interpreter {
-	const char *name;
-	const char *options_with_value;
-	const char *options_with_code;
+	char name[8];
+	char options_with_value[8];
+	char options_with_code[4];
+	char options_with_module[4];
 } interpreters[] = {
-	{ "python", "WX", "c" }, { "pypy", "WX", "c" },	 { "perl", "I", "eE" },
-	{ "ruby", "Ir", "e" },	 { "node", "r", "ep" },	 { "julia", "tpJL", "eE" },
-	{ "lua", "l", "e" },	 { "luajit", "l", "e" }, { "bash", "oO", "c" },
-	{ "sh", "o", "c" },
+	{ "python", "WX", "c", "m" }, { "pypy", "WX", "c", "m" }, { "perl", "IMm", "eE", "" },
+	{ "ruby", "Ir", "e", "" },    { "node", "r", "ep", "" },  { "julia", "tpJL", "eE", "" },
+	{ "lua", "l", "e", "" },      { "luajit", "l", "e", "" }, { "bash", "oO", "c", "" },
+	{ "sh", "o", "c", "" },
 };
 
 static const struct interpreter *find_interpreter(const char *name)
@@ -29,15 +31,23 @@ static const struct interpreter *find_interpreter(const char *name)
 	return NULL;
 }
 
-/* "python -m MODULE" needs no case of its own: the module is the first word that is no option. */
+/* Short options may be run together, and the last one's value may follow with no space. */
 static const char *find_script(const struct interpreter *interpreter, char *const *argv)
 {
 	for (; *argv && **argv == '-'; argv++) {
-		char letter = (*argv)[1];
+		const char *letter = *argv + 1;
 
-		if (!letter || strchr(interpreter->options_with_code, letter))
+		if (!*letter)
 			return NULL;
-		if (strchr(interpreter->options_with_value, letter) && !(*argv)[2] && argv[1])
+		if (*letter == '-')
+			continue;
+		for (; *letter && !strchr(interpreter->options_with_value, *letter); letter++) {
+			if (strchr(interpreter->options_with_code, *letter))
+				return NULL;
+			if (strchr(interpreter->options_with_module, *letter))
+				return letter[1] ? letter + 1 : argv[1];
+		}
+		if (*letter && !letter[1] && argv[1])
 			argv++;
 	}
 	return *argv;
