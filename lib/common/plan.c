@@ -5,6 +5,8 @@
 #include "text.h"
 
 #define DEFAULT_VRAM_RESERVE (256 * MIB)
+/* It admits old cards, and changes nothing for any other. */
+#define PRE_VEGA_VARIABLE "ROC_ENABLE_PRE_VEGA"
 
 struct planner {
 	struct plan *plan;
@@ -111,6 +113,8 @@ static bool must_consent(const struct gpu *gpu, const char *name)
 	const char *suffix = text_after(name, OVERRIDE_VARIABLE);
 	uint64_t node;
 
+	if (!strcmp(name, PRE_VEGA_VARIABLE))
+		return false;
 	if (!suffix)
 		return gpu->kind != GPU_APU;
 	return *suffix++ != '_' || !text_take_number(&suffix, 10, &node) ||
