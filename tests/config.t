@@ -37,6 +37,7 @@ check "CR alone" gives 6144 '# note\r[default]\rlimit = 6G\r'
 check "a BOM" gives 6144 '\357\273\277[default]\nlimit = 6G\n'
 check "any letter case" gives 6144 '[GFX1035]\nLiMiT = 6gIb\nMODE = Spill\n'
 check "indentation" gives 6144 '  [ default ]\n\tmode = spill\n\t\tlimit\t=\t6G  \n'
+check "no-break spaces from a web page" gives 6144 '\302\240limit\302\240= 6\302\240GiB\302\240# x\n'
 check "quotes" gives 6144 "[default]\nlimit = \"6G\"\nmode = 'spill' # it's fine\n"
 check "inline comments" gives 6144 '[default] # all\nmode = spill ; one\nlimit = 6G # two\n'
 check "long comments" gives 6144 "# $long\nmode = spill # $long limit = 1G\nlimit = 6G\n"

@@ -59,33 +59,43 @@ static struct span take_line(struct parser *parser)
 	return line;
 }
 
-/* Copies the line without its comment and outer blanks. Returns NULL, or what is wrong. */
+/* A no-break space, as pasted from a web page, reads as a space. */
+static char take_char(struct span *line)
+{
+	if (line->end - line->start < 2 || memcmp(line->start, "\xc2\xa0", 2) != 0)
+		return *line->start++;
+	line->start += 2;
+	return ' ';
+}
+
+/* Copies the line without its comment and spare blanks. Returns NULL, or what is wrong. */
 static const char *tidy(struct span line, char *out, size_t size)
 {
 	char quote = 0, last = 0;
+	bool after_blank = true;
 	size_t length = 0;
 
-	for (const char *at = trim(line).start; at < line.end; at++) {
-		char c = *at;
+	while (line.start < line.end) {
+		char c = take_char(&line);
 
-		if (!quote && (c == '#' || c == ';') &&
-		    (!length || is_blank(at[-1]) || last == ']'))
+		if (!quote && (c == '#' || c == ';') && (after_blank || last == ']'))
 			break;
 		if ((unsigned char)c < ' ' && c != '\t')
 			return "holds a control character; save the file as UTF-8 text";
+		if (!quote && after_blank && is_blank(c))
+			continue;
 		if (c == quote)
 			quote = 0;
 		else if (!quote && (c == '"' || c == '\'') && (last == '=' || last == ':'))
 			quote = c;
-		if (is_blank(c) && !quote && length && is_blank(out[length - 1]))
-			continue;
 		if (length == size - 1)
 			return "is longer than 199 bytes, not counting its comment";
 		out[length++] = quote && c == ';' ? QUOTED_SEMICOLON : c;
-		if (!is_blank(c))
+		after_blank = is_blank(c);
+		if (!after_blank)
 			last = c;
 	}
-	out[trim((struct span){ out, out + length }).end - out] = '\0';
+	out[length - (length && after_blank)] = '\0';
 	return quote ? "lacks a closing quote" : NULL;
 }
 

@@ -24,7 +24,6 @@ static void misuse_allocation(struct hsa_gpu gpu, size_t size)
 	SHOW(hsa_memory_free(first));
 	SHOW(hsa_amd_agents_allow_access(1, &gpu.agent, NULL, first));
 	SHOW(hsa_amd_pointer_info(first, &info, NULL, NULL, NULL));
-	SHOW(info.type);
 	/* None of that may have hurt its neighbour. */
 	EXPECT(buffer_of(second).mapped_on == 1);
 	SHOW(hsa_memory_free(second));
