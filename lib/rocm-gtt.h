@@ -26,6 +26,23 @@ struct rocm_gtt_usage {
  */
 int rocm_gtt_get_usage(unsigned int index, struct rocm_gtt_usage *usage, size_t size);
 
+/*
+ * Takes effect in a process that loaded this library late, with dlopen(). Call it before the first
+ * use of the GPU; HIP may be loaded already. Returns 0, also where the library is in effect
+ * already; -EBUSY if the runtime has started without it; or another negative errno.
+ */
+int rocm_gtt_patch(void);
+
+/*
+ * GPU memory within the reserve and the limits, even where rocm_gtt_patch() came too late. The
+ * signatures are those of PyTorch's CUDAPluggableAllocator: the device is HIP's number for it, and
+ * the stream a hipStream_t. HIP must be loaded. NULL for a refusal, and for size 0.
+ */
+void *rocm_gtt_malloc(size_t size, int device, void *stream);
+
+/* First waits for the device's work on all streams. The size and the stream are not needed. */
+void rocm_gtt_free(void *pointer, size_t size, int device, void *stream);
+
 #ifdef __cplusplus
 }
 #endif

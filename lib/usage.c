@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "export.h"
+#include "objects.h"
 #include "rocm-gtt.h"
 #include "session.h"
 
 EXPORT int rocm_gtt_get_usage(unsigned int index, struct rocm_gtt_usage *usage, size_t size)
 {
 	KEEP_ERRNO;
+	__typeof__(rocm_gtt_get_usage) *senior = objects_senior_copy(__func__);
 	const struct pools *pools = session_pools();
 	const struct budget *budget;
 	struct rocm_gtt_usage figures;
 
+	if (senior)
+		return senior(index, usage, size);
 	if (!usage)
 		return -EINVAL;
 	if (!pools || index >= pools->device_count)
