@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "launch.h"
 
+#include <errno.h>
 #include <libgen.h>
 
 #include "cli.h"
@@ -55,4 +56,73 @@ char *launch_preload_list(const char *present)
 bool launch_must_set(const struct plan_variable *variable)
 {
 	return variable->fate == VARIABLE_APPLIED && !variable_is_for_hsa(variable->name);
+}
+
+bool launch_plan(struct launch *launch, enum launch_place place, char *program)
+{
+	struct program names;
+
+	if (place == LAUNCH_ELSEWHERE)
+		unsetenv("ROCR_VISIBLE_DEVICES");
+	machine_read(&launch->machine);
+	program_from_arguments(&names, (char *[]){ program, NULL });
+	if (!config_load(&launch->config) ||
+	    !plan_make(&launch->plan, &launch->machine, &launch->config, &names,
+		       place == LAUNCH_HERE ? environ : NULL)) {
+		cli_fail("%s", launch->config.error);
+		return false;
+	}
+	for (size_t i = 0; i < launch->machine.gpu_count; i++) {
+		const struct gpu *gpu = &launch->machine.gpus[i];
+
+		if (gpu->render_error && gpu->render_error != ENOENT)
+			cli_warn(RENDER_DEVICE ": %s, so that GPU's variables are left out",
+				 gpu->render_minor, strerror(gpu->render_error));
+	}
+	return true;
+}
+
+void launch_free(struct launch *launch)
+{
+	config_free(&launch->config);
+}
+
+void launch_add_early_variables(const struct launch *launch, struct words *assignments)
+{
+	for (size_t i = 0; i < launch->plan.variable_count; i++) {
+		const struct plan_variable *variable = &launch->plan.variables[i];
+
+		if (launch_must_set(variable))
+			words_add(assignments,
+				  cli_format("%s=%s", variable->name, variable->value));
+	}
+}
+
+/* "1.5 GiB" means the same without its blank, and a list of targets with commas for blanks. */
+static char *without_blanks(char *text, enum key key)
+{
+	char *end = text;
+
+	for (const char *at = text; *at; at++)
+		if (*at != ' ' && *at != '\t')
+			*end++ = *at;
+		else if (key == KEY_GFX_FALLBACK && end[-1] != ',')
+			*end++ = ',';
+	*end = '\0';
+	return text;
+}
+
+void launch_add_settings(const struct launch *launch, struct words *assignments)
+{
+	const char *log = getenv("ROCM_GTT_LOG");
+
+	for (const struct config_entry *entry = launch->config.latest; entry;
+	     entry = entry->earlier)
+		if (entry->origin.layer == LAYER_ENVIRONMENT)
+			words_add(assignments,
+				  without_blanks(
+					  cli_format("%s=%s", entry->origin.source, entry->value),
+					  entry->setting.key));
+	if (log && *log && strcmp(log, "0") != 0)
+		words_add(assignments, cli_format("ROCM_GTT_LOG=1"));
 }

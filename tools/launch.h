@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan.h"
+#include "words.h"
 
 #define LIBRARY_NAME "libforcegttalloc.so.0"
 
@@ -14,3 +15,25 @@ char *launch_preload_list(const char *present);
 
 /* Whether it falls to us to set this variable, because the library comes too late for it. */
 bool launch_must_set(const struct plan_variable *variable);
+
+/* The plan for a program that another command will start. */
+struct launch {
+	struct machine machine;
+	struct config config;
+	struct plan plan;
+};
+
+enum launch_place {
+	LAUNCH_HERE,	  /* it inherits this environment */
+	LAUNCH_ELSEWHERE, /* a service or a container, which inherits nothing */
+};
+
+/* The program's name may be NULL. False after a message; either way, for launch_free(). */
+bool launch_plan(struct launch *launch, enum launch_place place, char *program);
+void launch_free(struct launch *launch);
+
+/* Adds NAME=VALUE for each variable that falls to us. */
+void launch_add_early_variables(const struct launch *launch, struct words *assignments);
+
+/* Adds NAME=VALUE for this environment's own settings and ROCM_GTT_LOG, with no blank in any. */
+void launch_add_settings(const struct launch *launch, struct words *assignments);

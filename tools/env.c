@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: MIT */
+#include <stdio.h>
+
+#include "cli.h"
+#include "launch.h"
+#include "text.h"
+
+enum { OPTION_SYSTEMD, OPTION_PROGRAM };
+
+static const char help[] =
+	"Usage: rocm-gtt env [OPTION...]\n"
+	"Prints the variables that turn rocm-gtt on, for a POSIX shell: eval \"$(rocm-gtt env)\"\n\n"
+	"  --systemd        print a drop-in for a service instead\n"
+	"  --program NAME   take the variables of [program NAME] too\n";
+
+static const struct option options[] = {
+	{ "systemd", no_argument, NULL, OPTION_SYSTEMD },
+	{ "program", required_argument, NULL, OPTION_PROGRAM },
+	{ 0 },
+};
+
+static bool is_control(unsigned char byte)
+{
+	return byte < ' ' || byte == 0x7f;
+}
+
+static int print_for_shell(const struct words *assignments)
+{
+	for (size_t i = 0; i < assignments->count; i++) {
+		const char *name = assignments->list[i], *value = strchr(name, '=') + 1;
+
+		printf("export %.*s", (int)(value - name), name);
+		words_print_quoted(value);
+		putchar('\n');
+	}
+	return EXIT_SUCCESS;
+}
+
+/* systemd drops an assignment that is not UTF-8, however it is escaped. */
+static bool is_utf8(const char *text)
+{
+	CLEANUP(freep) char *printable = cli_format("%s", text);
+
+	text_make_printable(printable);
+	for (size_t i = 0; text[i]; i++)
+		if (printable[i] != text[i] && !is_control(text[i]))
+			return false;
+	return true;
+}
+
+/* Environment= expands specifiers and C escapes, but not $. */
+static void print_environment_line(const char *assignment)
+{
+	fputs("Environment=\"", stdout);
+	for (const char *at = assignment; *at; at++)
+		if (is_control(*at))
+			printf("\\x%02x", (unsigned int)*at);
+		else if (*at == '"' || *at == '\\')
+			printf("\\%c", *at);
+		else if (*at == '%')
+			fputs("%%", stdout);
+		else
+			putchar(*at);
+	puts("\"");
+}
+
+static int print_for_systemd(const struct words *assignments)
+{
+	for (size_t i = 0; i < assignments->count; i++)
+		if (!is_utf8(assignments->list[i]))
+			return cli_fail("%s: systemd takes only UTF-8 text", assignments->list[i]);
+	puts("[Service]");
+	for (size_t i = 0; i < assignments->count; i++)
+		print_environment_line(assignments->list[i]);
+	return EXIT_SUCCESS;
+}
+
+/* Absolute, since the service starts in another folder. */
+static bool add_chosen_file(struct words *assignments)
+{
+	const char *chosen = getenv("ROCM_GTT_CONFIG");
+	CLEANUP(freep) char *path = NULL;
+
+	if (!chosen || !*chosen)
+		return true;
+	path = realpath(chosen, NULL);
+	if (!path) {
+		cli_fail("%s: %m", chosen);
+		return false;
+	}
+	words_add(assignments, cli_format("ROCM_GTT_CONFIG=%s", path));
+	return true;
+}
+
+int command_env(int argc, char **argv)
+{
+	CLEANUP(words_free) struct words assignments = { 0 };
+	CLEANUP(launch_free) struct launch launch = { 0 };
+	CLEANUP(freep) char *preload = NULL;
+	enum launch_place place = LAUNCH_HERE;
+	char *program = NULL;
+	int option;
+
+	while ((option = cli_next_option(argc, argv, options, help)) >= 0)
+		if (option == OPTION_SYSTEMD)
+			place = LAUNCH_ELSEWHERE;
+		else
+			program = optarg;
+	cli_expect_end(argc, argv);
+
+	preload = launch_preload_list(place == LAUNCH_HERE ? getenv("LD_PRELOAD") : NULL);
+	if (!preload || !launch_plan(&launch, place, program))
+		return EXIT_FAILURE;
+	words_add(&assignments, cli_format("LD_PRELOAD=%s", preload));
+	launch_add_early_variables(&launch, &assignments);
+	if (place == LAUNCH_HERE)
+		return print_for_shell(&assignments);
+	launch_add_settings(&launch, &assignments);
+	return add_chosen_file(&assignments) ? print_for_systemd(&assignments) : EXIT_FAILURE;
+}
