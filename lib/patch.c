@@ -30,15 +30,23 @@ struct rebindings {
 	size_t count;
 };
 
-/* This also makes the hooks remember the runtime's real functions, before any is hidden. */
-static int refuse_if_running(const struct object *object, void *data)
+/*
+ * NULL unless the object is a runtime that the hooks would pass calls to. From here on they
+ * remember its real functions, so that these may be hidden.
+ */
+static const struct runtime *runtime_in(const struct object *object)
 {
 	const void *mark = object_own_symbol(object, MARK_OF_RUNTIME);
 	const struct runtime *runtime = mark ? runtime_find(mark) : NULL;
 
+	return runtime && !strcmp(runtime->path, object->map->l_name) ? runtime : NULL;
+}
+
+static int refuse_if_running(const struct object *object, void *data)
+{
+	const struct runtime *runtime = runtime_in(object);
+
 	(void)data;
-	if (mark && !runtime)
-		return -ENOTSUP;
 	return runtime && runtime_is_running(runtime) ? -EBUSY : 0;
 }
 
@@ -70,7 +78,7 @@ static int take_over(const struct object *object, void *data)
 	struct rebindings found = { 0 };
 	int error = 0;
 
-	if (!object_own_symbol(object, MARK_OF_RUNTIME))
+	if (!runtime_in(object))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
 		void *real = object_own_symbol(object, hooks[i]);

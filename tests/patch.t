@@ -41,6 +41,17 @@ private_runtime() {
 	patching after_loading RTLD_LOCAL
 }
 
+foreign_kernels() {
+	[ -e "$scratch/foreign.o" ] || hipcc --offload-arch=gfx1030 -fPIC -nogpuinc -nogpulib \
+		-c "$top_srcdir/tests/python/foreign.hip" -o "$scratch/foreign.o"
+	$CC -shared "$scratch/foreign.o" -o "$scratch/foreign.so"
+	patching like_torch "$scratch/foreign.so"
+	export ROCM_GTT_GFX_FALLBACK=none
+	capture patching like_torch "$scratch/foreign.so"
+	test "$status" != 0
+	has err 'built for gfx1030'
+}
+
 every_hook() {
 	# shellcheck disable=SC2046
 	patching takes_every_hook $(nm -D --defined-only "$LIBRARY" | awk '$3 ~ /^hsa_/ { print $3 }')
@@ -85,7 +96,7 @@ refused() {
 
 gtt_kernel() {
 	export SIM_KERNEL=6.10
-	refused SIM_BUSY_MIB=20480 6 7 reserve
+	refused SIM_BUSY_MIB=25600 2 3 reserve
 }
 
 patched_pair() {
@@ -123,9 +134,9 @@ for version in 5 6; do
 	check "pair: counted once under another copy's preload" preloaded other pair places
 	check "pair: patch is still too late after it" pair still_too_late
 	check "pair: limit" refused ROCM_GTT_LIMIT=3G 2 2 limit
-	check "pair: reserve" refused SIM_BUSY_MIB=20480 6 7 reserve
+	check "pair: reserve" refused SIM_BUSY_MIB=25600 2 3 reserve
 	check "pair: reserve, where the native pool is GTT" gtt_kernel
-	check "pair: cgroup" refused SIM_CGROUP_MIB=8192 4 5 memory.max
+	check "pair: cgroup" refused SIM_CGROUP_MIB=4096 2 3 memory.max
 	check "pair: no size, an absurd size, no such device, NULL" pair odd_requests
 	check "pair: free waits for a busy stream" pair waits
 	check "pair: honours the device, and keeps the current one" renumbered
@@ -133,5 +144,7 @@ for version in 5 6; do
 
 	needs "patchelf is not installed" command -v patchelf
 	check "patch with a wheel's renamed runtime" private_runtime
+	needs "hipcc is not installed" command -v hipcc
+	check "patch after a library for gfx1030 is loaded: it runs on gfx1035" foreign_kernels
 done
 done_testing

@@ -6,6 +6,7 @@
 #include "cli.h"
 #include "companion.h"
 #include "launch.h"
+#include "quote.h"
 #include "sysfile.h"
 
 /* Where the files appear in the container. No image has anything there. */
@@ -30,31 +31,31 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static void add_once(struct words *arguments, char *word)
+static void add_once(struct list *arguments, char *word)
 {
 	for (size_t i = 0; i < arguments->count; i++)
-		if (!strcmp(arguments->list[i], word)) {
+		if (!strcmp(arguments->items[i], word)) {
 			free(word);
 			return;
 		}
-	words_add(arguments, word);
+	list_add(arguments, word);
 }
 
 /* By number: the image's render group, if it has one, is another than the host's. */
-static bool add_device(struct words *arguments, const char *path, bool rootless)
+static bool add_device(struct list *arguments, const char *path, bool rootless)
 {
 	struct stat node;
 
 	if (stat(path, &node))
 		return false;
-	words_add(arguments, cli_format("--device=%s", path));
+	list_add(arguments, cli_format("--device=%s", path));
 	/* A user namespace does not map the host's groups, so they can only be inherited. */
 	add_once(arguments, rootless ? cli_format("--group-add=keep-groups")
 				     : cli_format("--group-add=%u", node.st_gid));
 	return true;
 }
 
-static int add_devices(struct words *arguments, const struct machine *machine, bool rootless)
+static int add_devices(struct list *arguments, const struct machine *machine, bool rootless)
 {
 	bool has_gpu = false;
 
@@ -70,7 +71,7 @@ static int add_devices(struct words *arguments, const struct machine *machine, b
 }
 
 /* Not :z, which would relabel the host's own library and files. */
-static void add_selinux_option(struct words *arguments)
+static void add_selinux_option(struct list *arguments)
 {
 	uint64_t enforcing = 0;
 
@@ -79,10 +80,10 @@ static void add_selinux_option(struct words *arguments)
 		return;
 	cli_warn(
 		"SELinux would deny the GPU, so these arguments turn its labels off for the container");
-	words_add(arguments, cli_format("--security-opt=label=disable"));
+	list_add(arguments, cli_format("--security-opt=label=disable"));
 }
 
-static int add_file(struct words *arguments, const char *file, const char *name)
+static int add_file(struct list *arguments, const char *file, const char *name)
 {
 	CLEANUP(freep) char *path = realpath(file, NULL);
 	struct stat status;
@@ -94,12 +95,12 @@ static int add_file(struct words *arguments, const char *file, const char *name)
 	if (!(status.st_mode & S_IROTH))
 		cli_warn("%s is private: a container that runs as another user cannot read it",
 			 path);
-	words_add(arguments, cli_format("--volume=%s:" INSIDE "%s:ro", path, name));
+	list_add(arguments, cli_format("--volume=%s:" INSIDE "%s:ro", path, name));
 	return EXIT_SUCCESS;
 }
 
 /* Where there was no static inih to build with, the library needs one that no image has. */
-static int add_library(struct words *arguments)
+static int add_library(struct list *arguments)
 {
 	CLEANUP(freep) char *library = launch_library_path();
 	void *handle = dlopen(library, RTLD_LAZY), *inih;
@@ -111,51 +112,50 @@ static int add_library(struct words *arguments)
 		return EXIT_FAILURE;
 	inih = dlsym(handle, "ini_parse_stream");
 	if (!inih || !dladdr(inih, &found)) {
-		words_add(arguments, cli_format("--env=LD_PRELOAD=" INSIDE LIBRARY_NAME));
+		list_add(arguments, cli_format("--env=LD_PRELOAD=" INSIDE LIBRARY_NAME));
 		return EXIT_SUCCESS;
 	}
-	words_add(arguments,
-		  cli_format("--env=LD_PRELOAD=" INSIDE "libinih.so:" INSIDE LIBRARY_NAME));
+	list_add(arguments,
+		 cli_format("--env=LD_PRELOAD=" INSIDE "libinih.so:" INSIDE LIBRARY_NAME));
 	return add_file(arguments, found.dli_fname, "libinih.so");
 }
 
-static int add_configuration(struct words *arguments, const struct launch *launch)
+static int add_configuration(struct list *arguments, const struct launch *launch)
 {
-	CLEANUP(words_free) struct words assignments = { 0 };
+	CLEANUP(list_free) struct list assignments = { 0 };
 	const char *system = config_system_path(), *user = launch->config.user_path;
 
 	if (!access(system, F_OK)) {
 		if (add_file(arguments, system, COMPANION_SYSTEM_FILE))
 			return EXIT_FAILURE;
-		words_add(&assignments,
-			  cli_format("ROCM_GTT_CONFIG=" INSIDE COMPANION_SYSTEM_FILE));
+		list_add(&assignments, cli_format("ROCM_GTT_CONFIG=" INSIDE COMPANION_SYSTEM_FILE));
 	}
 	if (user && !access(user, F_OK) && add_file(arguments, user, COMPANION_USER_FILE))
 		return EXIT_FAILURE;
 	launch_add_settings(launch, &assignments);
 	launch_add_early_variables(launch, &assignments);
 	for (size_t i = 0; i < assignments.count; i++)
-		words_add(arguments, cli_format("--env=%s", assignments.list[i]));
+		list_add(arguments, cli_format("--env=%s", assignments.items[i]));
 	return EXIT_SUCCESS;
 }
 
 /* One to a line, since fish splits at nothing else. */
-static int print_plain(const struct words *arguments)
+static int print_plain(const struct list *arguments)
 {
 	for (size_t i = 0; i < arguments->count; i++)
-		if (strpbrk(arguments->list[i], UNSAFE_IN_SUBSTITUTION))
+		if (strpbrk(arguments->items[i], UNSAFE_IN_SUBSTITUTION))
 			return cli_fail(
 				"the shell would split or expand %s. Use: eval \"docker run $(rocm-gtt container-args --quoted) IMAGE\"",
-				arguments->list[i]);
+				arguments->items[i]);
 	for (size_t i = 0; i < arguments->count; i++)
-		puts(arguments->list[i]);
+		puts(arguments->items[i]);
 	return EXIT_SUCCESS;
 }
 
-static int print_quoted(const struct words *arguments)
+static int print_quoted(const struct list *arguments)
 {
 	for (size_t i = 0; i < arguments->count; i++) {
-		words_print_quoted(arguments->list[i]);
+		quote_print(arguments->items[i]);
 		putchar(i + 1 < arguments->count ? ' ' : '\n');
 	}
 	return EXIT_SUCCESS;
@@ -163,7 +163,7 @@ static int print_quoted(const struct words *arguments)
 
 int command_container_args(int argc, char **argv)
 {
-	CLEANUP(words_free) struct words arguments = { 0 };
+	CLEANUP(list_free) struct list arguments = { 0 };
 	CLEANUP(launch_free) struct launch launch = { 0 };
 	bool rootless = false, quoted = false;
 	char *program = NULL;

@@ -3,6 +3,7 @@
 
 #include "cli.h"
 #include "launch.h"
+#include "quote.h"
 #include "text.h"
 
 enum { OPTION_SYSTEMD, OPTION_PROGRAM };
@@ -24,13 +25,13 @@ static bool is_control(unsigned char byte)
 	return byte < ' ' || byte == 0x7f;
 }
 
-static int print_for_shell(const struct words *assignments)
+static int print_for_shell(const struct list *assignments)
 {
 	for (size_t i = 0; i < assignments->count; i++) {
-		const char *name = assignments->list[i], *value = strchr(name, '=') + 1;
+		const char *name = assignments->items[i], *value = strchr(name, '=') + 1;
 
 		printf("export %.*s", (int)(value - name), name);
-		words_print_quoted(value);
+		quote_print(value);
 		putchar('\n');
 	}
 	return EXIT_SUCCESS;
@@ -64,19 +65,19 @@ static void print_environment_line(const char *assignment)
 	puts("\"");
 }
 
-static int print_for_systemd(const struct words *assignments)
+static int print_for_systemd(const struct list *assignments)
 {
 	for (size_t i = 0; i < assignments->count; i++)
-		if (!is_utf8(assignments->list[i]))
-			return cli_fail("%s: systemd takes only UTF-8 text", assignments->list[i]);
+		if (!is_utf8(assignments->items[i]))
+			return cli_fail("%s: systemd takes only UTF-8 text", assignments->items[i]);
 	puts("[Service]");
 	for (size_t i = 0; i < assignments->count; i++)
-		print_environment_line(assignments->list[i]);
+		print_environment_line(assignments->items[i]);
 	return EXIT_SUCCESS;
 }
 
 /* Absolute, since the service starts in another folder. */
-static bool add_chosen_file(struct words *assignments)
+static bool add_chosen_file(struct list *assignments)
 {
 	const char *chosen = getenv("ROCM_GTT_CONFIG");
 	CLEANUP(freep) char *path = NULL;
@@ -88,13 +89,13 @@ static bool add_chosen_file(struct words *assignments)
 		cli_fail("%s: %m", chosen);
 		return false;
 	}
-	words_add(assignments, cli_format("ROCM_GTT_CONFIG=%s", path));
+	list_add(assignments, cli_format("ROCM_GTT_CONFIG=%s", path));
 	return true;
 }
 
 int command_env(int argc, char **argv)
 {
-	CLEANUP(words_free) struct words assignments = { 0 };
+	CLEANUP(list_free) struct list assignments = { 0 };
 	CLEANUP(launch_free) struct launch launch = { 0 };
 	CLEANUP(freep) char *preload = NULL;
 	enum launch_place place = LAUNCH_HERE;
@@ -111,7 +112,7 @@ int command_env(int argc, char **argv)
 	preload = launch_preload_list(place == LAUNCH_HERE ? getenv("LD_PRELOAD") : NULL);
 	if (!preload || !launch_plan(&launch, place, program))
 		return EXIT_FAILURE;
-	words_add(&assignments, cli_format("LD_PRELOAD=%s", preload));
+	list_add(&assignments, cli_format("LD_PRELOAD=%s", preload));
 	launch_add_early_variables(&launch, &assignments);
 	if (place == LAUNCH_HERE)
 		return print_for_shell(&assignments);

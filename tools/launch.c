@@ -87,14 +87,13 @@ void launch_free(struct launch *launch)
 	config_free(&launch->config);
 }
 
-void launch_add_early_variables(const struct launch *launch, struct words *assignments)
+void launch_add_early_variables(const struct launch *launch, struct list *assignments)
 {
 	for (size_t i = 0; i < launch->plan.variable_count; i++) {
 		const struct plan_variable *variable = &launch->plan.variables[i];
 
 		if (launch_must_set(variable))
-			words_add(assignments,
-				  cli_format("%s=%s", variable->name, variable->value));
+			list_add(assignments, cli_format("%s=%s", variable->name, variable->value));
 	}
 }
 
@@ -112,17 +111,17 @@ static char *without_blanks(char *text, enum key key)
 	return text;
 }
 
-void launch_add_settings(const struct launch *launch, struct words *assignments)
+void launch_add_settings(const struct launch *launch, struct list *assignments)
 {
 	const char *log = getenv("ROCM_GTT_LOG");
 
 	for (const struct config_entry *entry = launch->config.latest; entry;
 	     entry = entry->earlier)
 		if (entry->origin.layer == LAYER_ENVIRONMENT)
-			words_add(assignments,
-				  without_blanks(
-					  cli_format("%s=%s", entry->origin.source, entry->value),
-					  entry->setting.key));
+			list_add(assignments,
+				 without_blanks(
+					 cli_format("%s=%s", entry->origin.source, entry->value),
+					 entry->setting.key));
 	if (log && *log && strcmp(log, "0") != 0)
-		words_add(assignments, cli_format("ROCM_GTT_LOG=1"));
+		list_add(assignments, cli_format("ROCM_GTT_LOG=1"));
 }

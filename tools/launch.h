@@ -2,8 +2,8 @@
 /* What a program's environment needs for rocm-gtt to take effect. */
 #pragma once
 
+#include "list.h"
 #include "plan.h"
-#include "words.h"
 
 #define LIBRARY_NAME "libforcegttalloc.so.0"
 
@@ -33,7 +33,7 @@ bool launch_plan(struct launch *launch, enum launch_place place, char *program);
 void launch_free(struct launch *launch);
 
 /* Adds NAME=VALUE for each variable that falls to us. */
-void launch_add_early_variables(const struct launch *launch, struct words *assignments);
+void launch_add_early_variables(const struct launch *launch, struct list *assignments);
 
 /* Adds NAME=VALUE for this environment's own settings and ROCM_GTT_LOG, with no blank in any. */
-void launch_add_settings(const struct launch *launch, struct words *assignments);
+void launch_add_settings(const struct launch *launch, struct list *assignments);

@@ -67,8 +67,12 @@ class Hip:
 
     def holds_data(self, address: int) -> bool:
         data = os.urandom(MIB)
-        back = ctypes.create_string_buffer(MIB)
-        copy, size = self.api.hipMemcpy, c_size_t(MIB)
-        return (copy(c_void_p(address), data, size, TO_DEVICE) == 0
-                and copy(back, c_void_p(address), size, TO_HOST) == 0
-                and back.raw == data)
+        assert self.api.hipMemcpy(c_void_p(address), data, c_size_t(MIB),
+                                  TO_DEVICE) == 0
+        return self.read(address) == data
+
+    def read(self, address: int) -> bytes:
+        data = ctypes.create_string_buffer(MIB)
+        assert self.api.hipMemcpy(data, c_void_p(address), c_size_t(MIB),
+                                  TO_HOST) == 0
+        return data.raw

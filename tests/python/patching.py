@@ -51,6 +51,15 @@ def between_runtime_and_hip(runtime):
     spills(Hip(os.RTLD_GLOBAL))
 
 
+def like_torch(path):
+    hip = Hip(os.RTLD_GLOBAL)
+    kernels = ctypes.CDLL(path)
+    rocm_gtt.patch()
+    assert kernels.launch(ctypes.c_void_p(hip.malloc(GIB))) == 0
+    assert hip.api.hipDeviceSynchronize() == 0
+    assert rocm_gtt.usage()[0].spilled == GIB
+
+
 def repeatedly():
     rocm_gtt.patch()
     hip = Hip(os.RTLD_GLOBAL)

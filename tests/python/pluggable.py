@@ -45,7 +45,7 @@ def places(hip):
     assert hip.api.hipMemset(c_void_p(large), 1, c_size_t(MIB)) == 0
     assert hip.api.hipMemcpyDtoD(c_void_p(small), c_void_p(large),
                                  c_size_t(MIB)) == 0
-    assert hip.api.hipDeviceSynchronize() == 0
+    assert hip.read(small) == b"\1" * MIB
     assert not is_inherited(large)
     assert rocm_gtt.usage()[0].spilled == 4 * GIB
     before = held()
@@ -99,7 +99,7 @@ def chooses_device(hip, apu, apu_in_driver):
     apu, discrete = int(apu), 1 - int(apu)
     assert hip.api.hipSetDevice(discrete) == 0
     assert is_in(malloc(64 * MIB, apu), VRAM, int(apu_in_driver))
-    assert is_in(malloc(20 * GIB, apu), USERPTR, int(apu_in_driver))
+    assert is_in(malloc(2 * GIB, apu), USERPTR, int(apu_in_driver))
     assert hip.device() == discrete
     assert hip.api.hipSetDevice(apu) == 0
     before = held()
