@@ -6,7 +6,7 @@
 #pragma once
 
 #include "budget.h"
-#include "hip.h"
+#include "hip-calls.h"
 
 /* On HIP's current device, which the budget is for. NULL for a refusal. */
 void *late_allocate(const struct hip *hip, struct budget *budget, size_t size);

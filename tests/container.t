@@ -1,6 +1,5 @@
-#!/bin/sh
+# shellcheck shell=sh disable=SC2016
 # rocm-gtt container-args: a HIP program in a separate root that has nothing of rocm-gtt.
-# shellcheck disable=SC2016
 # shellcheck source=tests/tap.sh
 . "${top_srcdir:?}/tests/tap.sh"
 

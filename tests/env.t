@@ -1,4 +1,4 @@
-#!/bin/sh
+# shellcheck shell=sh
 # rocm-gtt env, read back by the real shells and the real systemd.
 # shellcheck source=tests/tap.sh
 . "${top_srcdir:?}/tests/tap.sh"

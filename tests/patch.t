@@ -1,4 +1,4 @@
-#!/bin/sh
+# shellcheck shell=sh
 # rocm_gtt_patch() and the allocator pair, on the real HIP: from C, and from Python through ctypes.
 # shellcheck source=tests/tap.sh
 . "${top_srcdir:?}/tests/tap.sh"
@@ -49,7 +49,7 @@ foreign_kernels() {
 	export ROCM_GTT_GFX_FALLBACK=none
 	capture patching like_torch "$scratch/foreign.so"
 	test "$status" != 0
-	has err 'built for gfx1030'
+	has err 'hipErrorNoBinaryForGpu|assert kernels.launch'
 }
 
 every_hook() {

@@ -1,4 +1,4 @@
-#!/bin/sh
+# shellcheck shell=sh
 # The Python module's ways of being installed, all with no package index.
 # shellcheck source=tests/tap.sh
 . "${top_srcdir:?}/tests/tap.sh"

@@ -6,7 +6,7 @@
 #include "cli.h"
 #include "companion.h"
 #include "launch.h"
-#include "quote.h"
+#include "shell.h"
 #include "sysfile.h"
 
 /* Where the files appear in the container. No image has anything there. */
@@ -155,8 +155,9 @@ static int print_plain(const struct list *arguments)
 static int print_quoted(const struct list *arguments)
 {
 	for (size_t i = 0; i < arguments->count; i++) {
-		quote_print(arguments->items[i]);
-		putchar(i + 1 < arguments->count ? ' ' : '\n');
+		CLEANUP(freep) char *quoted = shell_quote(arguments->items[i]);
+
+		printf("%s%c", quoted, i + 1 < arguments->count ? ' ' : '\n');
 	}
 	return EXIT_SUCCESS;
 }

@@ -3,7 +3,7 @@
 
 #include "cli.h"
 #include "launch.h"
-#include "quote.h"
+#include "shell.h"
 #include "text.h"
 
 enum { OPTION_SYSTEMD, OPTION_PROGRAM };
@@ -29,10 +29,9 @@ static int print_for_shell(const struct list *assignments)
 {
 	for (size_t i = 0; i < assignments->count; i++) {
 		const char *name = assignments->items[i], *value = strchr(name, '=') + 1;
+		CLEANUP(freep) char *quoted = shell_quote(value);
 
-		printf("export %.*s", (int)(value - name), name);
-		quote_print(value);
-		putchar('\n');
+		printf("export %.*s%s\n", (int)(value - name), name, quoted);
 	}
 	return EXIT_SUCCESS;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "hip.h"
+#include "hip-calls.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
