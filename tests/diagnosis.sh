@@ -43,10 +43,10 @@ fresh_system() {
 	cp "$top_srcdir/etc/rocm-gtt.conf" "$root/etc"
 }
 
-# Its own process ids, so that /proc shows no other test's locks and no real service.
+# Its own host name and process ids, so that /proc shows no other test's locks and no real service.
 isolated() {
 	[ "$(id -u)" = 0 ] && map= || map=--map-root-user
-	timeout 300 unshare ${map:+"$map"} --pid --kill-child --mount-proc \
+	timeout 300 unshare ${map:+"$map"} --uts --pid --kill-child --mount-proc \
 		"$top_srcdir/tests/sim/run" "$@"
 }
 

@@ -13,6 +13,7 @@
 #include "output.h"
 #include "root-path.h"
 #include "shell.h"
+#include "text.h"
 
 /* The display and the runtime's queues live in GTT. */
 #define SMALLEST_LIMIT (512 * MIB)
@@ -166,11 +167,13 @@ static int check_rivals(const struct boot *boot)
 	for (const struct boot_entry *entry = boot->entries; entry; entry = entry->next) {
 		if (!gtt_limit_is_set_by(entry) || is_ours(entry))
 			continue;
-		status = cli_fail("%s.%s=%s is already set in %s%s. Change or remove it there",
-				  entry->module, entry->name, entry->value, boot_origin(entry),
-				  strcmp(basename(boot_origin(entry)), "ttm.conf") != 0
-					  ? ""
-					  : ", the file that amd-ttm writes");
+		status = cli_fail(
+			"%s.%s=%s is already set in %s%s. Change it there, or remove it%s first",
+			entry->module, entry->name, entry->value, boot_origin(entry),
+			text_is(basename(boot_origin(entry)), "ttm.conf")
+				? ", the file that amd-ttm writes"
+				: "",
+			entry->file ? "" : " and reboot");
 	}
 	return status;
 }

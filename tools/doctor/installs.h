@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* The copies of ROCm in the usual places. Their files are read, and never loaded. */
+#pragma once
+
+#include "list.h"
+#include "target/elf-file.h"
+
+#define MAX_INSTALLS 32
+
+struct install {
+	char *runtime; /* the real path of libhsa-runtime64 */
+	char *folder;
+	char *version;	      /* "ROCm 6.4.1", "HIP 5.2" or "HSA runtime 1.14.0" */
+	struct blob hsa, hip; /* their constant strings; the first is empty if it is damaged */
+};
+
+struct installs {
+	struct install list[MAX_INSTALLS];
+	size_t count;
+};
+
+void installs_find(struct installs *installs);
+void installs_free(struct installs *installs);
+
+/* False only where it is plainly too old for the chip, as the library judges it. */
+bool install_knows(const struct install *install, uint32_t gfx);
+
+/* Whether it is too new for the chip. */
+bool install_rejects(const struct install *install, uint32_t gfx);
