@@ -109,7 +109,7 @@ check "--root never falls through to the machine" spares_the_builder
 tries_in_the_image() {
 	rm "image$preload"
 	for file in /bin/sh /lib64/ld-linux-x86-64.so.2 $libdir/libc.so.6; do
-		install -D $file "image$file"
+		install -D "$file" "image$file"
 	done
 	rocm-gtt enable --root image
 	chroot image /bin/sh -c 'read -r line </etc/ld.so.preload; echo "$line"' >inside 2>&1

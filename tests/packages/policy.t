@@ -14,7 +14,7 @@ lintian_is_content() {
 check "lintian" lintian_is_content
 
 rpmlint_is_content() {
-	capture rpmlint -r "$top_srcdir/rpm/rocm-gtt.rpmlintrc" "$rpms"/RPMS/*/*.rpm "$rpms"/SRPMS/*.rpm
+	capture rpmlint -c "$top_srcdir/rpm/rpmlint.toml" "$rpms"/RPMS/*/*.rpm "$rpms"/SRPMS/*.rpm
 	has out ' 0 errors, 0 warnings'
 }
 check "rpmlint" rpmlint_is_content
