@@ -54,7 +54,7 @@ AC_MSG_RESULT([$LOADER_LIB])
 AC_SUBST([LOADER_LIB])
 AC_DEFINE_UNQUOTED([LOADER_LIB], ["$LOADER_LIB"], [What $LIB means to the loader.])
 
-STUB_FLAGS="-m32 -fPIC -shared -nostdlib -Wl,-z,noexecstack,-z,relro,--build-id"
+STUB_FLAGS="-m32 -fPIC -fno-ident -shared -nostdlib -Wl,-z,noexecstack,-z,relro,--build-id"
 AS_CASE([$host_cpu:$LOADER_LIB],
 	[x86_64:lib/*], [STUB_LIBS="lib/i386-linux-gnu lib32"],
 	[x86_64:lib64], [STUB_LIBS=lib],

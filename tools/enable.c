@@ -123,8 +123,7 @@ int command_enable(int argc, char **argv)
 	if (problem) {
 		CLEANUP(freep) char *path = preload_expand(root, entry);
 
-		return cli_fail("will not enable %s%s: %s; install rocm-gtt again", root, path,
-				problem);
+		return cli_fail("will not enable %s%s: %s", root, path, problem);
 	}
 	error = preload_read(root, &before);
 	if (error)

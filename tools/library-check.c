@@ -2,6 +2,7 @@
 #include "library-check.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -113,10 +114,10 @@ char *library_problem(const char *root, const char *entry)
 	char *problem;
 
 	if (!path || access(path, R_OK))
-		return cli_format("%m");
+		return cli_format("%m%s", errno == ENOENT ? "; install rocm-gtt first" : "");
 	wrong_format = format_problem(root, path, &header);
 	if (wrong_format)
-		return cli_format("%s", wrong_format);
+		return cli_format("%s; install rocm-gtt again", wrong_format);
 	problem = access_problem(root, path);
 	if (problem || header.e_machine != __ehdr_start.e_machine)
 		return problem;

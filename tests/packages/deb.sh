@@ -9,13 +9,14 @@ libdir=/usr/lib/x86_64-linux-gnu
 
 cp -r "$top_builddir/packages/apt" /srv/apt
 echo 'deb [trusted=yes] file:/srv/apt ./' >/etc/apt/sources.list
+echo force-confold >/etc/dpkg/dpkg.cfg.d/keep-edits
 
 install_package() {
 	apt-get -y install rocm-gtt python3-rocm-gtt
 }
 
 upgrade_package() {
-	apt-get -y -o Dpkg::Options::=--force-confold install "$scratch/newer.deb"
+	apt-get -y install "$scratch/newer.deb"
 }
 
 purge_package() {

@@ -31,8 +31,8 @@ versions_agree() {
 check "the versions agree" versions_agree
 
 light_on_the_machine() {
-	capture dpkg-deb -f "$debs"/rocm-gtt_*.deb Depends Recommends Static-Built-Using
-	has out '^Static-Built-Using: libinih \(= '
+	capture dpkg-deb -f "$debs"/rocm-gtt_*.deb Depends Recommends Built-Using
+	has out '^Built-Using: libinih \(= '
 	lacks out 'hsa|hip|rocm'
 	dpkg-deb -x "$debs"/rocm-gtt_*.deb "$scratch/deb"
 	capture readelf -dV "$scratch/deb/usr/lib/libforcegttalloc.so"

@@ -6,6 +6,8 @@
 rpms=$top_builddir/packages/rpm/RPMS
 printf '%s\n' '#!/bin/sh' 'echo "$*" >>/run/initramfs' >/usr/bin/dracut
 chmod 755 /usr/bin/dracut
+# Fedora's base system owns these.
+mkdir -p /usr/lib64/pkgconfig /usr/share/licenses
 
 install_package() {
 	rpm -i --nodeps "$rpms"/*/*.rpm

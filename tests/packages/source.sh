@@ -5,13 +5,13 @@
 
 builds() {
 	is "$(command -v autoconf automake libtoolize || :)" ""
-	tar -xf "$top_builddir/$1" --strip-components 1
+	tar -xf "$1" --strip-components 1
 	./configure --enable-werror --disable-dependency-tracking
 	make
 	find /etc /usr ! -type d | sort >clean
 	(umask 077 && make install)
 }
-check "it builds and installs without autotools" builds
+check "it builds and installs without autotools" builds "$top_builddir/$1"
 
 needs_little() {
 	objdump -p /usr/local/lib/libforcegttalloc.so.0 >headers
