@@ -52,6 +52,11 @@ layers() {
 	has err 'spilled to RAM'
 }
 
+no_system_file() {
+	export ROCM_GTT_CONFIG=/dev/null
+	spills
+}
+
 quoted() {
 	export ROCM_GTT_CONFIG="$scratch/it's my \$HOME *.conf"
 	printf '[default]\nreserve = 5G\n' >"$ROCM_GTT_CONFIG"
@@ -174,6 +179,7 @@ for version in 6 5; do
 	check "bubblewrap: a program spills" spills
 done
 check "bubblewrap: the system's file, the user's and the variables, in order" layers
+check "bubblewrap: ROCM_GTT_CONFIG=/dev/null" no_system_file
 check "bubblewrap: --quoted carries any path" quoted
 needs "patchelf is not installed" command -v patchelf
 check "bubblewrap: a shared inih comes along" shared_inih

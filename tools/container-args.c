@@ -125,7 +125,10 @@ static int add_configuration(struct list *arguments, const struct launch *launch
 	CLEANUP(list_free) struct list assignments = { 0 };
 	const char *system = config_system_path(), *user = launch->config.user_path;
 
-	if (!access(system, F_OK)) {
+	/* Under another name it would be refused as no regular file. */
+	if (!strcmp(system, "/dev/null")) {
+		list_add(&assignments, cli_format("ROCM_GTT_CONFIG=%s", system));
+	} else if (!access(system, F_OK)) {
 		if (add_file(arguments, system, COMPANION_SYSTEM_FILE))
 			return EXIT_FAILURE;
 		list_add(&assignments, cli_format("ROCM_GTT_CONFIG=" INSIDE COMPANION_SYSTEM_FILE));
