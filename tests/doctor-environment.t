@@ -120,7 +120,7 @@ old_release() {
 scene "an older ollama needs no variable" old_release
 
 unit_syntax() {
-	unit 'Environment = "A=b c" \' '  "OLLAMA_IGPU_ENABLE=1"'
+	unit "Environment = 'A=b c' \\" '  "OLLAMA_IGPU_ENABLE=1"'
 	passes ollama rembrandt
 	put /usr/lib/systemd/system/ollama.service.d/10.conf '[Service]' 'Environment='
 	finds OLLAMA_IGPU_ENABLE rembrandt

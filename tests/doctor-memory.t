@@ -94,7 +94,7 @@ scene "lines and files that modprobe ignores" ignored_lines
 
 inconsistent() {
 	export SIM_GTT_MIB=24576
-	fault="echo $((PAGES / 3 * 2)) >/sys/module/ttm/parameters/pages_limit"
+	fault="echo $((PAGES * 2 / 3)) >/sys/module/ttm/parameters/pages_limit"
 	put /cmdline amdgpu.gttsize=24576
 	finds 'asks for 24 GiB, but ttm.pages_limit is not set, and stays at 16 GiB' rembrandt
 	is "$(commands | grep -A1 reboot)" "$(printf 'sudo reboot\nsudo rocm-gtt kernel-limit 24G')"

@@ -61,10 +61,13 @@ enabling() {
 	advises 'sudo rocm-gtt enable'
 	on rembrandt rocm-gtt run rocm-gtt doctor
 	has out '^\[ ok \] preload: .*preloaded in this environment'
-	rm "$root$LIBRARY"
+	cp "$root$LIBRARY" "$(find "$root" -name libc.so.6 -printf %h)"
+	put $PRELOAD libforcegttalloc.so.0
+	passes preload rembrandt
+	rm "$root$LIBRARY" "$root$PRELOAD"
 	finds 'libforcegttalloc.so.0: No such file' rembrandt
 }
-scene "not enabled, under run, and with no library" enabling
+scene "not enabled, under run, by a bare name, and with no library" enabling
 
 bad_entries() {
 	put $PRELOAD '/usr/$LIB/gone/libforcegttalloc.so.0'

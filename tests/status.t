@@ -76,6 +76,11 @@ enabled() {
 	put /etc/ld.so.preload $LIBRARY
 	on rembrandt rocm-gtt status
 	has out 'is enabled'
+	lib=$(dirname "$(find "$root" -name libc.so.6)")
+	cp "$root$LIBRARY" "$lib"
+	put /etc/ld.so.preload '/$LIB/libforcegttalloc.so.0'
+	on rembrandt rocm-gtt status
+	has out 'is enabled'
 	put /etc/ld.so.preload /gone/libforcegttalloc.so.0
 	on rembrandt rocm-gtt status --json
 	json_is .enabled false
@@ -166,13 +171,13 @@ check "wrong usage" usage
 holders() {
 	hostile="$scratch/a\"${ESCAPE}[2Jb"
 	cp "$programs/status-holder" "$hostile"
-	mkfifo "$scratch/ready"
+	mkfifo "$scratch/first" "$scratch/second"
 	isolated rembrandt sh -ec '
 		cd "$1"
-		"$ROCM_GTT" run "$2" 1024 >ready & small=$!
-		read -r total <ready
-		"$ROCM_GTT" run "$3" 4096 >ready & large=$!
-		read -r total <ready
+		"$ROCM_GTT" run "$2" 1024 >first & small=$!
+		read -r total <first
+		"$ROCM_GTT" run "$3" 4096 >second & large=$!
+		read -r total <second
 		echo $total $small $large >facts
 		"$ROCM_GTT" status >text
 		"$ROCM_GTT" status --json >both

@@ -2,6 +2,7 @@
 #include "overview.h"
 
 #include <amdgpu.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 
 #include "cli.h"
@@ -31,6 +32,15 @@ void overview_free(struct overview *overview)
 	config_free(&overview->config);
 }
 
+bool overview_has_loaded(const char *entry)
+{
+	void *library = dlopen(entry, RTLD_LAZY | RTLD_NOLOAD);
+
+	if (library)
+		dlclose(library);
+	return library;
+}
+
 bool overview_is_enabled(void)
 {
 	struct preload preload;
@@ -38,12 +48,9 @@ bool overview_is_enabled(void)
 
 	if (preload_read("", &preload))
 		return false;
-	while ((entry = preload_next_ours(&preload, entry))) {
-		CLEANUP(freep) char *path = preload_expand("", entry);
-
-		if (!access(path, R_OK))
+	while ((entry = preload_next_ours(&preload, entry)))
+		if (overview_has_loaded(entry))
 			return true;
-	}
 	return false;
 }
 

@@ -16,7 +16,10 @@ struct overview {
 void overview_take(struct overview *overview);
 void overview_free(struct overview *overview);
 
-/* Whether ld.so.preload names a copy of the library that exists. */
+/* Whether the loader has put what a preload entry names into this process. */
+bool overview_has_loaded(const char *entry);
+
+/* Whether ld.so.preload names a copy of the library that loads. */
 bool overview_is_enabled(void);
 
 /* What a program can use without and with rocm-gtt. 0 is unknown. */

@@ -10,7 +10,6 @@
 #include "doctor.h"
 
 #define VENDORS "/etc/OpenCL/vendors"
-#define DRIVER "libamdocl64.so"
 #define TRIAL_SECONDS 30
 
 /* Only the loader knows where a bare name leads. A child asks, since loading runs ROCm's code. */
@@ -36,7 +35,8 @@ static const char *loading_problem(const char *library)
 
 static const char *installed_driver(const struct installs *installs)
 {
-	static const char *const names[] = { DRIVER, DRIVER ".2", "../opencl/lib/" DRIVER };
+	static const char *const names[] = { "libamdocl64.so", "libamdocl64.so.2",
+					     "../opencl/lib/libamdocl64.so" };
 
 	for (size_t i = 0; i < installs->count; i++)
 		for (size_t j = 0; j < ARRAY_SIZE(names); j++) {

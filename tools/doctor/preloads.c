@@ -90,11 +90,15 @@ static void check_entry(const char *entry, bool is_ours)
 		report_command("%s", is_ours ? "sudo rocm-gtt disable" : "sudoedit " PRELOAD_FILE);
 		return;
 	}
-	fault = is_ours ? report_keep(library_problem("", entry)) : NULL;
+	/* The loader looks for a bare name on its own path. */
+	if (!is_ours || (!strchr(entry, '/') && overview_has_loaded(entry)))
+		return;
+	fault = report_keep(library_problem("", entry));
 	if (fault) {
-		report_problem(PRELOAD_FILE
-			       " names %s, but %s. Take it out, and install rocm-gtt again.",
-			       entry, fault);
+		report_problem(
+			PRELOAD_FILE
+			" names %s, which is unfit: %s. Take it out, and install rocm-gtt again.",
+			entry, fault);
 		report_command("sudo rocm-gtt disable");
 	}
 }
