@@ -111,6 +111,7 @@ is_plain_text() {
 	lacks err '[[:cntrl:]]'
 }
 
+PATH=$PATH:/usr/sbin:/sbin
 umask 022
 needs "no mount and process namespaces are to be had" isolated none true
 needs "jq is not installed" command -v jq

@@ -15,7 +15,7 @@ not_loaded() {
 	fault=$UNLOADED
 	finds 'kernel has no amdgpu module' rembrandt
 	library "/lib/modules/$RELEASE/kernel/amdgpu.ko" 'int module;'
-	PATH=$PATH:/usr/sbin:/sbin depmod -b "$root" "$RELEASE"
+	depmod -b "$root" "$RELEASE"
 	finds 'amdgpu is not loaded' rembrandt
 	advises 'sudo modprobe amdgpu'
 	has out '^1 problem'

@@ -159,4 +159,14 @@ running() {
 }
 scene "a running server's own environment comes first" running
 
+secret_file() {
+	unit EnvironmentFile=/etc/ollama.env
+	put /etc/ollama.env OLLAMA_IGPU_ENABLE=1
+	chmod 600 "$root/etc/ollama.env"
+	as_user=--userspec=1000:1000
+	notes 'only root can read' rembrandt
+}
+needs "only root can act as other users" test "$(id -u)" = 0
+scene "a file that the user cannot read proves nothing" secret_file
+
 done_testing

@@ -46,6 +46,8 @@ opencl() {
 	library /opt/rocm/lib/libamdocl64.so 'int driver;'
 	put /etc/OpenCL/vendors/pocl.icd libpocl.so.2
 	finds 'no file in /etc/OpenCL/vendors registers it' rembrandt
+	passes opencl rembrandt OCL_ICD_VENDORS=/opt/rocm/lib/libamdocl64.so
+	doctor rembrandt
 	follow_advice OpenCL
 	passes opencl rembrandt
 	for name in /opt/rocm-5.7/lib/libamdocl64.so libamdocl64.so; do

@@ -73,7 +73,7 @@ static void explain_denial(const struct doctor *doctor, const struct node *node)
 		report_command("sudo dmesg | grep -i denied");
 	} else if (doctor->in_container) {
 		report_problem(
-			"%s: denied, because this container's user is not in group %u. Start the container with that group, from the host. Rootless podman needs --group-add keep-groups.",
+			"%s: denied, because this container's user is not in group %u. Start the container with that group, from the host. For rootless podman, give container-args --rootless.",
 			node->path, node->group);
 		advise_container();
 	} else if (!is_for_group || !node->group || !name ||
