@@ -9,9 +9,6 @@
 #include "spill.h"
 #include "table.h"
 
-/* No pool is this large, so the runtime's own answer stands, and no sum of ours overflows. */
-#define ABSURD_SIZE (UINT64_C(1) << 46)
-
 /* For each native allocation: its bytes, with its pool's number in the bits below a page. */
 static struct table natives;
 

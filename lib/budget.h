@@ -7,6 +7,9 @@
 #include "claim.h"
 #include "room.h"
 
+/* No machine has this much, and below it no sum of ours overflows. */
+#define ABSURD_SIZE (UINT64_C(1) << 46)
+
 struct budget {
 	const struct gpu_plan *plan;
 	_Atomic uint64_t native, spilled; /* bytes that this process holds on the GPU */

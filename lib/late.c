@@ -8,9 +8,6 @@
 #include "slab.h"
 #include "table.h"
 
-/* No machine has this much, and below it no sum of ours overflows. */
-#define ABSURD_SIZE (UINT64_C(1) << 46)
-
 struct allocation {
 	void *pointer;
 	uint64_t bytes; /* whole pages */

@@ -8,9 +8,6 @@
 #include "rocm-gtt.h"
 #include "session.h"
 
-/* Every runtime has it, and we do not. */
-#define MARK_OF_RUNTIME "hsa_amd_agent_iterate_memory_pools"
-
 /* Arrays of characters, not of pointers: each pointer is a relocation in every process. */
 static const char hooks[][40] = {
 	"hsa_agent_get_info",

@@ -3,75 +3,42 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <stdatomic.h>
 
+#include "objects.h"
 #include "util.h"
 
-/* Every runtime has it, and we do not. */
-#define MARK_OF_RUNTIME "hsa_amd_agent_iterate_memory_pools"
 #define MARK_OF_OURS "rocm_gtt_get_usage"
 
 static _Atomic(struct runtime *) known;
 
-/* Opens a loaded object. The program itself comes back as NULL: its scope includes us. */
-static void *open_loaded(const char *path)
+/* The library that holds the address. NULL for the program itself, whose scope includes us. */
+static const char *library_at(const void *address)
 {
-	return path && *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+	const struct link_map *map = objects_find(address);
+
+	return map && *map->l_name ? map->l_name : NULL;
 }
 
-static const char *object_at(const void *address)
-{
-	struct link_map *map;
-	Dl_info info;
-
-	return address && dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP) ? map->l_name
-										  : NULL;
-}
-
-/* The runtime's file, if it is this object or one of its dependencies. */
+/* The runtime's file, if it is this library or one of its dependencies. */
 static const char *runtime_below(const char *path)
 {
-	void *object = open_loaded(path);
+	void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 	const char *found;
 
-	if (!object)
+	if (!library)
 		return NULL;
-	found = object_at(dlsym(object, MARK_OF_RUNTIME));
-	dlclose(object);
+	found = library_at(dlsym(library, MARK_OF_RUNTIME));
+	dlclose(library);
 	return found;
 }
 
-struct nth_object {
-	size_t skip;
-	char *path;
-};
-
-static int copy_nth_path(struct dl_phdr_info *object, size_t size, void *data)
+static int note_runtime(const struct object *object, void *data)
 {
-	struct nth_object *nth = data;
+	const char **path = data;
 
-	(void)size;
-	if (nth->skip--)
-		return 0;
-	nth->path = strdup(object->dlpi_name);
-	return 1;
-}
-
-/* One object a walk, since dlopen() inside dl_iterate_phdr() takes the loader's locks backwards. */
-static const char *any_loaded_runtime(void)
-{
-	for (size_t i = 0;; i++) {
-		struct nth_object nth = { .skip = i };
-		const char *found;
-
-		if (!dl_iterate_phdr(copy_nth_path, &nth))
-			return NULL;
-		found = runtime_below(nth.path);
-		free(nth.path);
-		if (found)
-			return found;
-	}
+	*path = library_at(object_own_symbol(object, MARK_OF_RUNTIME));
+	return *path != NULL;
 }
 
 static bool resolve(struct runtime *runtime, void *scope)
@@ -106,7 +73,7 @@ static const struct runtime *adopt(const char *path, bool is_global)
 	if (runtime)
 		return runtime;
 	/* Never closed, so that a plug-in's dlclose() cannot leave our pointers dangling. */
-	object = open_loaded(path);
+	object = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
 	runtime = calloc(1, sizeof(*runtime));
 	/* RTLD_NEXT keeps other interposers in the chain, but a second copy of us would act twice.
 	 */
@@ -129,14 +96,17 @@ static const struct runtime *adopt(const char *path, bool is_global)
 const struct runtime *runtime_find(const void *caller)
 {
 	int saved_errno = errno;
-	const char *global = object_at(dlsym(RTLD_NEXT, MARK_OF_RUNTIME)), *path = global;
+	const char *global = library_at(dlsym(RTLD_NEXT, MARK_OF_RUNTIME)), *path = global;
 	const struct runtime *runtime;
 
+	/* Where dlopen() brought us, RTLD_NEXT sees none of the global scope, which binds first. */
+	if (!path)
+		path = library_at(dlsym(RTLD_DEFAULT, MARK_OF_RUNTIME));
 	/* After dlopen(RTLD_LOCAL) the runtime is in the caller's scope alone. */
 	if (!path)
-		path = runtime_below(object_at(caller));
+		path = runtime_below(library_at(caller));
 	if (!path)
-		path = any_loaded_runtime();
+		objects_visit(note_runtime, &path);
 	runtime = path ? adopt(path, global) : NULL;
 	dlerror();
 	errno = saved_errno;

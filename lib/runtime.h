@@ -6,6 +6,9 @@
 #include <hsa/hsa_ext_amd.h>
 #include <stdbool.h>
 
+/* Every runtime has it, and we do not. */
+#define MARK_OF_RUNTIME "hsa_amd_agent_iterate_memory_pools"
+
 /* Younger than the oldest headers that we build with. */
 #define AGENT_INFO_MEMORY_AVAIL 0xA015
 #define POOL_FLAG_CONTIGUOUS (1U << 1)

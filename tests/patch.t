@@ -41,6 +41,12 @@ private_runtime() {
 	patching after_loading RTLD_LOCAL
 }
 
+# HIP then binds to the global one, and not to the one that it brings.
+another_runtime_is_global() {
+	patchelf --set-soname libother.so --output "$scratch/libother.so" "$(runtime_file)"
+	patching between_runtime_and_hip "$scratch/libother.so"
+}
+
 foreign_kernels() {
 	[ -e "$scratch/foreign.o" ] || hipcc --offload-arch=gfx1030 -fPIC -nogpuinc -nogpulib \
 		-c "$top_srcdir/tests/python/foreign.hip" -o "$scratch/foreign.o"
@@ -144,6 +150,7 @@ for version in 5 6; do
 
 	needs "patchelf is not installed" command -v patchelf
 	check "patch with a wheel's renamed runtime" private_runtime
+	check "patch with another runtime in the global scope" another_runtime_is_global
 	needs "hipcc is not installed" command -v hipcc
 	check "patch after a library for gfx1030 is loaded: it runs on gfx1035" foreign_kernels
 done

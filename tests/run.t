@@ -26,7 +26,7 @@ passes_on_signals() {
 	mkfifo "$scratch/ready"
 	"$ROCM_GTT" run sh -c 'trap "exit 7" USR1; echo >"$0"
 		for _ in $(seq 300); do sleep 0.1; done' "$scratch/ready" &
-	read -r _ <"$scratch/ready"
+	timeout 30 cat "$scratch/ready"
 	kill -USR1 $!
 	capture wait $!
 	status_is 7
