@@ -55,7 +55,7 @@ opencl() {
 check "other programs behave and print as before" bystanders_see_nothing
 
 setuid_ignores_the_user() {
-	mkdir /home/user/.config
+	mkdir -p /home/user/.config
 	printf '%s\n' '[default]' 'mode = off' >/home/user/.config/rocm-gtt.conf
 	rocm-gtt enable
 	for setting in HOME=/home/user XDG_CONFIG_HOME=/home/user/.config ROCM_GTT_MODE=off \

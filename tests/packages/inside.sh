@@ -17,20 +17,24 @@ large='^29747 MiB in all; 4000 MiB allocated$'
 bin=/opt/programs
 
 cd "$scratch" || exit
-useradd --create-home user
 mkdir $bin /etc/modprobe.d
 cp "$SIM_DRIVER" $bin/
 gcc "$top_srcdir/tests/link/app.c" -l:libamdhip64.so.5 -o $bin/app
 install -m 4755 $bin/app $bin/setuid-app
-for flags in -m32 -static -fsanitize=address -m32,-fsanitize=address; do
-	# shellcheck disable=SC2046
-	gcc $(echo $flags | tr , ' ') "$top_srcdir/tests/packages/bystander.c" -o $bin/bystander$flags
-done
-gcc "$top_srcdir/tests/packages/bystander.c" -o $bin/bystander-setuid
+bystander() {
+	name=$1
+	shift
+	gcc "$@" "$top_srcdir/tests/packages/bystander.c" -o "$bin/bystander-$name"
+}
+bystander 32 -m32
+bystander static -static
+bystander address -fsanitize=address
+bystander 32-address -m32 -fsanitize=address
+bystander setuid
 chmod 4755 $bin/bystander-setuid
 
 as_user() {
-	setpriv --reuid user --regid user --clear-groups env -i -C / PATH=/usr/bin "$@"
+	setpriv --reuid nobody --regid nogroup --clear-groups env -i -C / PATH=/usr/bin "$@"
 }
 
 # on_gpu PATTERN COMMAND...: as an ordinary user with no variable set. The simulated driver, which
@@ -42,7 +46,7 @@ on_gpu() {
 		unset LD_PRELOAD
 		[ ! -e /etc/ld.so.preload ] || cp /etc/ld.so.preload listed
 		echo /opt/programs/libsimgpu.so >>/etc/ld.so.preload
-		setpriv --reuid user --regid user --clear-groups env -i -C / "$@"
+		setpriv --reuid nobody --regid nogroup --clear-groups env -i -C / "$@"
 		rm /etc/ld.so.preload
 		[ ! -e listed ] || mv listed /etc/ld.so.preload' sh "$@"
 	has out "$pattern"
@@ -77,6 +81,7 @@ run_bystanders() {
 }
 
 bystanders_see_nothing() {
+	trap 'cat before after' EXIT
 	run_bystanders >before 2>&1
 	rocm-gtt enable
 	is_loaded
