@@ -32,7 +32,10 @@ memory_is_left_alone() {
 	without total
 	mv "$scratch/out" "$scratch/bare"
 	user_config '[gfx942]' 'mode = always'
-	with total
+	# With a figure for VRAM, so that only the GPU's kind keeps us away.
+	# shellcheck disable=SC2016
+	capture sim "$gpus" sh -c 'echo 536870912 >/sys/class/drm/renderD128/device/mem_info_vram_total &&
+		exec "$ROCM_GTT" run "$0" total' "$probe"
 	diff "$scratch/bare" "$scratch/out"
 	messages 0
 }
