@@ -7,16 +7,20 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
-static void tighten(struct cgroup_memory *memory, const char *group)
+/* The path holds a group's folder up to `end`, and has room for a file's name after it. */
+static void tighten(struct cgroup_memory *memory, const char *path, char *end)
 {
 	uint64_t max, usable, current = 0, active = 0, inactive = 0;
 	char stat[4096];
 
-	if (!sysfile_number(&max, CGROUP_ROOT "%s/memory.max", group))
+	stpcpy(end, "/memory.max");
+	if (!sysfile_number_at(&max, path))
 		return;
-	sysfile_number(&current, CGROUP_ROOT "%s/memory.current", group);
+	stpcpy(end, "/memory.current");
+	sysfile_number_at(&current, path);
 	/* Loading a model fills the group with page cache, which the kernel gives up on demand. */
-	sysfile_read(stat, sizeof(stat), CGROUP_ROOT "%s/memory.stat", group);
+	stpcpy(end, "/memory.stat");
+	sysfile_read_at(stat, sizeof(stat), path);
 	sysfile_field(stat, "active_file", &active);
 	sysfile_field(stat, "inactive_file", &inactive);
 
@@ -29,23 +33,21 @@ static void tighten(struct cgroup_memory *memory, const char *group)
 struct cgroup_memory cgroup_read(void)
 {
 	struct cgroup_memory memory = { UNLIMITED, UNLIMITED, UNLIMITED };
-	char text[PATH_MAX] = "\n", *group, *slash;
+	char text[PATH_MAX], path[sizeof(CGROUP_ROOT "/memory.current") + PATH_MAX];
+	char *group, *root_end = stpcpy(path, CGROUP_ROOT), *end;
 
-	sysfile_read(text + 1, sizeof(text) - 1, "/proc/self/cgroup");
+	text[0] = '\n';
+	sysfile_read_at(text + 1, sizeof(text) - 1, "/proc/self/cgroup");
 	group = strstr(text, "\n0::/");
 	if (!group)
 		return memory;
 	group += strlen("\n0::");
-	group[strcspn(group, "\n")] = '\0';
-	if (!group[1])
-		group[0] = '\0';
+	end = mempcpy(root_end, group, strchrnul(group, '\n') - group);
+	if (end[-1] == '/')
+		end--;
 
 	/* The root counts too: in a container it is the container's own group. */
-	for (;;) {
-		tighten(&memory, group);
-		slash = strrchr(group, '/');
-		if (!slash)
-			return memory;
-		*slash = '\0';
-	}
+	for (; end; end = memrchr(root_end, '/', end - root_end))
+		tighten(&memory, path, end);
+	return memory;
 }

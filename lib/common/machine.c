@@ -26,14 +26,22 @@ static uint64_t drm_figure(const struct gpu *gpu, const char *name)
 	return bytes;
 }
 
+static uint64_t figure_at(const char *path)
+{
+	uint64_t bytes = 0;
+
+	sysfile_number_at(&bytes, path);
+	return bytes;
+}
+
 uint64_t gpu_vram_used(const struct gpu *gpu)
 {
-	return drm_figure(gpu, "mem_info_vram_used");
+	return figure_at(gpu->vram_used_path);
 }
 
 uint64_t gpu_gtt_used(const struct gpu *gpu)
 {
-	return drm_figure(gpu, "mem_info_gtt_used");
+	return figure_at(gpu->gtt_used_path);
 }
 
 static bool meminfo_figure(const char *key, uint64_t *bytes)
@@ -41,7 +49,7 @@ static bool meminfo_figure(const char *key, uint64_t *bytes)
 	char first_lines[256];
 	uint64_t kib;
 
-	sysfile_read(first_lines, sizeof(first_lines), "/proc/meminfo");
+	sysfile_read_at(first_lines, sizeof(first_lines), "/proc/meminfo");
 	if (!sysfile_field(first_lines, key, &kib) || kib > UINT64_MAX / KIB)
 		return false;
 	*bytes = kib * KIB;
@@ -107,6 +115,10 @@ static void read_gpu(struct gpu *gpu, unsigned int node, const char *properties)
 	gpu->pool_size = field_or_zero(bank, "size_in_bytes");
 	gpu->vram_total = drm_figure(gpu, "mem_info_vram_total");
 	gpu->gtt_total = drm_figure(gpu, "mem_info_gtt_total");
+	snprintf(gpu->vram_used_path, sizeof(gpu->vram_used_path),
+		 RENDER_SYSFS "/mem_info_vram_used", gpu->render_minor);
+	snprintf(gpu->gtt_used_path, sizeof(gpu->gtt_used_path), RENDER_SYSFS "/mem_info_gtt_used",
+		 gpu->render_minor);
 	/* Backports and DKMS make the kernel's version meaningless here. */
 	gpu->pool_is_gtt = gpu->kind == GPU_APU && gpu->pool_size && gpu->vram_total &&
 			   gpu->pool_size != gpu->vram_total;

@@ -34,6 +34,7 @@ struct gpu {
 	uint64_t gtt_total;
 	uint64_t pool_size; /* what the bare runtime offers */
 	bool pool_is_gtt;
+	char vram_used_path[64], gtt_used_path[64];
 };
 
 struct machine {
