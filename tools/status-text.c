@@ -153,6 +153,8 @@ static const char *fate_of(const struct plan_variable *variable)
 {
 	if (variable->fate == VARIABLE_SET_BY_USER)
 		return "yields to yours";
+	if (variable->fate == VARIABLE_WITHHELD && !strcmp(variable->name, OVERRIDE_VARIABLE))
+		return "for its own GPU, from ROCm 6.3";
 	if (variable->fate == VARIABLE_WITHHELD)
 		return "withheld: would hit another GPU";
 	return variable_is_for_hsa(variable->name) ? "applied" : "applied by run and env only";

@@ -9,7 +9,7 @@
 #include <sys/auxv.h>
 
 #include "bundle.h"
-#include "gfx.h"
+#include "known-chips.h"
 #include "log.h"
 #include "rocblas.h"
 #include "setting.h"
@@ -17,9 +17,6 @@
 
 #define MARK_OF_HIP "__hipRegisterFatBinary"
 #define MARK_OF_THUNK "hsaKmtOpenKFD"
-
-/* Every runtime knows this chip and the older ones, and none has a special case that names it. */
-#define ORDINARY_CHIP 100302
 
 static struct blob strings_of(const struct elf_file *file)
 {
@@ -114,17 +111,9 @@ void survey_free(struct survey *survey)
 	blob_free(&survey->hip);
 }
 
-/* A compiler may fold short names into instructions. Then none shows, and nothing is proved. */
-static bool lacks_chip(struct blob strings, uint32_t gfx)
-{
-	return !blob_mentions(strings, gfx_name(gfx).text) &&
-	       blob_mentions(strings, gfx_name(ORDINARY_CHIP).text);
-}
-
 bool survey_knows_chip(const struct survey *survey, uint32_t gfx)
 {
-	return gfx <= ORDINARY_CHIP ||
-	       !(lacks_chip(survey->hip, gfx) || lacks_chip(survey->hsa, gfx));
+	return rocm_knows_chip(survey->hsa, survey->hip, gfx);
 }
 
 bool survey_has_variable_per_gpu(const struct survey *survey)

@@ -5,15 +5,13 @@
 #include <libgen.h>
 
 #include "cli.h"
-#include "gfx.h"
 #include "sysfile.h"
+#include "target/known-chips.h"
 
 #define RUNTIME_FILES "/libhsa-runtime64*.so*"
 #define WHEELS "/lib/python3*/site-packages/{torch,_rocm_sdk_core}/lib"
 #define BUILD_ID "ROCR BUILD ID: \""
 
-/* Every runtime knows gfx1032 and what came before. */
-#define ORDINARY_CHIP 100302
 #define FIRST_VEGA 90000
 
 static const struct place {
@@ -133,17 +131,9 @@ void installs_free(struct installs *installs)
 	}
 }
 
-/* A compiler may fold short names into instructions. Then none shows, and nothing is proved. */
-static bool lacks_chip(struct blob strings, uint32_t gfx)
-{
-	return !blob_mentions(strings, gfx_name(gfx).text) &&
-	       blob_mentions(strings, gfx_name(ORDINARY_CHIP).text);
-}
-
 bool install_knows(const struct install *install, uint32_t gfx)
 {
-	return gfx <= ORDINARY_CHIP ||
-	       !(lacks_chip(install->hsa, gfx) || lacks_chip(install->hip, gfx));
+	return rocm_knows_chip(install->hsa, install->hip, gfx);
 }
 
 /* ROCm 7 still names these chips, but will not start with their kind of doorbell. */
