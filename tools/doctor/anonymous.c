@@ -25,7 +25,7 @@ static bool is_letter(char c)
 	return isalpha((unsigned char)c);
 }
 
-/* Also inside alice-venv or alice2, but not inside a longer word or this command's own name. */
+/* Also inside NAME-venv or NAME2, but not inside a longer word or this command's own name. */
 static void hide(char **text, const char *secret, const char *replacement)
 {
 	size_t length = secret ? strlen(secret) : 0;
