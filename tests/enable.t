@@ -313,7 +313,7 @@ on_disk() {
 	capture unshare -rm sh -ec '
 		mount -t tmpfs -o nr_blocks=1 none "$1/etc"
 		cp "$2/before" "$1/etc/ld.so.preload"
-		mount -o "remount,$3" "$1/etc"
+		mount -o "remount,bind,$3" "$1/etc"
 		"$ROCM_GTT" enable --root "$1" || echo "status $?"
 		cmp "$2/before" "$1/etc/ld.so.preload"
 		ls "$1/etc"' sh "$image" "$scratch" "$1"

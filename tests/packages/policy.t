@@ -19,10 +19,6 @@ rpmlint_is_content() {
 }
 check "rpmlint" rpmlint_is_content
 
-check "piuparts" "$top_srcdir/tests/packages/as-root" piuparts --tmpdir "$scratch" \
-	--existing-chroot "$top_builddir/roots/bare" --keep-sources-list --distribution bookworm \
-	--no-eatmydata "$debs"/*.deb
-
 versions_agree() {
 	version=$("$ROCM_GTT" --version)
 	is "rocm-gtt $(dpkg-deb -f "$debs"/rocm-gtt_*.deb Version)" "$version"
@@ -42,5 +38,10 @@ light_on_the_machine() {
 	has out 'GNU_STACK.* RW '
 }
 check "no ROCm dependency; the library binds lazily and needs only glibc 2.34" light_on_the_machine
+
+needs "piuparts makes device files, which takes real root" test "$(id -u)" = 0
+check "piuparts" "$top_srcdir/tests/packages/as-root" piuparts --tmpdir "$scratch" \
+	--existing-chroot "$top_builddir/roots/bare" --keep-sources-list --distribution bookworm \
+	--no-eatmydata "$debs"/*.deb
 
 done_testing
