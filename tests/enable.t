@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2016
 # enable, disable, make install and make uninstall, always on an image in the scratch folder.
 # shellcheck source=tests/tap.sh
-. "$top_srcdir/tests/tap.sh"
+. "${top_srcdir:?}/tests/tap.sh"
 # shellcheck source=tests/stage.sh
 . "$top_srcdir/tests/stage.sh"
 

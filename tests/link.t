@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2046,SC2086
 # What an installed copy offers to other programs: its symbols, pkg-config and the completion.
 # shellcheck source=tests/tap.sh
-. "$top_srcdir/tests/tap.sh"
+. "${top_srcdir:?}/tests/tap.sh"
 # shellcheck source=tests/stage.sh
 . "$top_srcdir/tests/stage.sh"
 

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2016
 # The Debian packages, from the repository of make apt-repo.
 # shellcheck source=tests/packages/inside.sh
-. "$top_srcdir/tests/packages/inside.sh"
+. "${top_srcdir:?}/tests/packages/inside.sh"
 
 export DEBIAN_FRONTEND=noninteractive
 entry='/usr/$LIB/libforcegttalloc.so.0'

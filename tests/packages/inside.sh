@@ -6,7 +6,7 @@ if [ ! -e /.throw-away ]; then
 	exit 1
 fi
 # shellcheck source=tests/tap.sh
-. "$top_srcdir/tests/tap.sh"
+. "${top_srcdir:?}/tests/tap.sh"
 unset ROCM_GTT_CONFIG XDG_CONFIG_HOME
 
 preload=/etc/ld.so.preload

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2016
 # The RPMs, under Debian's rpm, which knows nothing of what else is installed.
 # shellcheck source=tests/packages/inside.sh
-. "$top_srcdir/tests/packages/inside.sh"
+. "${top_srcdir:?}/tests/packages/inside.sh"
 
 rpms=$top_builddir/packages/rpm/RPMS
 printf '%s\n' '#!/bin/sh' 'echo "$*" >>/run/initramfs' >/usr/bin/dracut

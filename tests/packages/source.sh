@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2016
 # The release tarball, built with a newer glibc and installed in /usr/local.
 # shellcheck source=tests/packages/inside.sh
-. "$top_srcdir/tests/packages/inside.sh"
+. "${top_srcdir:?}/tests/packages/inside.sh"
 
 builds() {
 	is "$(command -v autoconf automake libtoolize || :)" ""
