@@ -37,8 +37,8 @@ build_system() {
 fresh_system() {
 	rm -rf "$root"
 	cp -al "$scratch/system" "$root"
-	put /etc/passwd root:x:0:0::/root:/bin/sh alice:x:1000:1000::/home/alice:/bin/sh
-	put /etc/group root:x:0: render:x:105: alice:x:1000:
+	put /etc/passwd root:x:0:0::/root:/bin/sh tester:x:1000:1000::/home/tester:/bin/sh
+	put /etc/group root:x:0: render:x:105: tester:x:1000:
 	put /cmdline 'BOOT_IMAGE=/vmlinuz ro quiet'
 	cp "$top_srcdir/etc/rocm-gtt.conf" "$root/etc"
 }
@@ -63,7 +63,7 @@ on() {
 		eval "$fault"
 		mount -n --bind "$root/cmdline" /proc/cmdline
 		for tree in /proc /sys /dev; do mount -n --rbind $tree "$root$tree"; done
-		exec chroot $as_user "$root" /usr/bin/env -i PATH=/usr/bin HOME=/home/alice \
+		exec chroot $as_user "$root" /usr/bin/env -i PATH=/usr/bin HOME=/home/tester \
 			ROCM_GTT_CONFIG=/etc/rocm-gtt.conf LD_PRELOAD=/sim/libsimgpu.so "$@"
 	' sh "$root" "${fault:-}" "${as_user:-}" "$@"
 }

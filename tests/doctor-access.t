@@ -6,7 +6,7 @@
 . "$top_srcdir/tests/doctor.sh"
 
 scene "nodes that open" passes access navi22+rembrandt
-scene "under sudo that proves little" notes 'without sudo' rembrandt SUDO_USER=alice
+scene "under sudo that proves little" notes 'without sudo' rembrandt SUDO_USER=tester
 
 absent() {
 	fault='rm /dev/kfd'
@@ -35,28 +35,28 @@ scene "any other error is named" other_error
 
 needs "only root can act as other users" test "$(id -u)" = 0
 
-as_alice() {
+as_tester() {
 	fault="chown 0:$1 /dev/kfd /dev/dri/*; chmod $2 /dev/kfd /dev/dri/*"
 	as_user="--userspec=1000:1000 --groups=${3:-1000}"
 }
 
 groups_and_logins() {
-	as_alice 105 660
+	as_tester 105 660
 	finds '/dev/kfd, /dev/dri/renderD128: denied, because you are not in the group render' rembrandt
 	advises 'sudo usermod -aG render "$USER"'
 	has out '^1 problem'
-	put /etc/group render:x:105:alice
+	put /etc/group render:x:105:tester
 	finds 'this login began before you joined it' rembrandt
 	advises 'newgrp render'
 	never_says usermod
-	as_alice 105 660 105
+	as_tester 105 660 105
 	passes access rembrandt
 }
 scene "not in the group; joined without a new login; logged in again" groups_and_logins
 
 owning_group() {
-	put /etc/group video:x:44: render:x:105:alice
-	as_alice 105 660 105
+	put /etc/group video:x:44: render:x:105:tester
+	as_tester 105 660 105
 	fault="$fault; chgrp 44 /dev/kfd"
 	finds '/dev/kfd: denied, because you are not in the group video' rembrandt
 	says 'You can open /dev/dri/renderD128'
@@ -66,7 +66,7 @@ scene "the group is the one that owns the node" owning_group
 no_group() {
 	for owner in '0 660' '105 600' '777 660'; do
 		# shellcheck disable=SC2086
-		as_alice $owner
+		as_tester $owner
 		finds 'udev rule' rembrandt
 		never_says usermod
 	done
@@ -76,7 +76,7 @@ no_group() {
 scene "no group to join, on the host and in a container" no_group
 
 overruled() {
-	as_alice 105 660 105
+	as_tester 105 660 105
 	fault="$fault; chown 1000 /dev/kfd; chmod 060 /dev/kfd"
 	finds 'denied, though the permissions allow it' rembrandt
 }

@@ -9,7 +9,7 @@ OVERRIDE=HSA_OVERRIDE_GFX_VERSION
 UNIT=/etc/systemd/system/ollama.service
 
 scene "harmless variables" passes environment rembrandt $OVERRIDE=10.3.5 HSA_ENABLE_SDMA=0 \
-	ROCR_VISIBLE_DEVICES=0 HIP_VISIBLE_DEVICES=GPU-1234 HSA_XNACK=1 HSA_DISABLE_CACHE=0 \
+	ROCR_VISIBLE_DEVICES=0 HIP_VISIBLE_DEVICES=0 HSA_XNACK=1 HSA_DISABLE_CACHE=0 \
 	AMD_SERIALIZE_KERNEL=0 GPU_MAX_HEAP_SIZE=100 ROCM_PATH=/usr ROCM_GTT_LOG=1 \
 	HSA_USERPTR_FOR_PAGED_MEM=1 PYTORCH_HIP_ALLOC_CONF=expandable_segments:False
 
@@ -43,7 +43,7 @@ scene "an override for one GPU is judged against that one" one_gpu
 
 device_lists() {
 	for setting in ROCR_VISIBLE_DEVICES= ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=-1 \
-		CUDA_VISIBLE_DEVICES=1 GPU_DEVICE_ORDINAL=one; do
+		CUDA_VISIBLE_DEVICES=1; do
 		finds 'hides every AMD GPU' rembrandt $setting
 	done
 	finds 'HIP_VISIBLE_DEVICES=1 hides' navi22+rembrandt ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=1
@@ -53,6 +53,21 @@ device_lists() {
 	notes 'hides every AMD GPU' rembrandt CUDA_VISIBLE_DEVICES=1
 }
 scene "lists of devices" device_lists
+
+uuids() {
+	for name in ROCR HIP CUDA; do
+		finds 'hides every AMD GPU' rembrandt ${name}_VISIBLE_DEVICES=GPU-8932f937-d72c
+	done
+	finds 'hides every AMD GPU' rembrandt ROCR_VISIBLE_DEVICES=GPU-XX
+	fault="sed -i 's/^unique_id.*/unique_id $((0xabcdef012345678))/' \
+		/sys/devices/virtual/kfd/kfd/topology/nodes/1/properties"
+	passes environment navi22+rembrandt ROCR_VISIBLE_DEVICES=gpu-0ABC \
+		HIP_VISIBLE_DEVICES=GPU-0abcdef012345678
+	finds 'HIP_VISIBLE_DEVICES=GPU-0abc hides' navi22+rembrandt ROCR_VISIBLE_DEVICES=1 \
+		HIP_VISIBLE_DEVICES=GPU-0abc
+}
+scene "a UUID must be a GPU's" uuids
+scene "GPU_DEVICE_ORDINAL is OpenCL's alone" notes 'from OpenCL' rembrandt GPU_DEVICE_ORDINAL=one
 
 harmful() {
 	for value in 1 0 ''; do
@@ -76,10 +91,10 @@ costly() {
 scene "costly ones are advice" costly
 
 where_set() {
-	put /home/alice/.bashrc "#export $OVERRIDE=9.0.0" "export $OVERRIDE=11.0.0"
+	put /home/tester/.bashrc "#export $OVERRIDE=9.0.0" "export $OVERRIDE=11.0.0"
 	put /etc/environment "$OVERRIDE=11.0.0"
 	finds generation rembrandt $OVERRIDE=11.0.0
-	advises '${EDITOR:-nano} /home/alice/.bashrc  # remove it from line 2'
+	advises '${EDITOR:-nano} /home/tester/.bashrc  # remove it from line 2'
 	advises 'sudoedit /etc/environment  # remove it from line 1'
 	is "$(commands | grep -c 'remove it')" 2
 }
@@ -133,6 +148,30 @@ unit_syntax() {
 }
 scene "continued lines, drop-ins, files, a masked unit" unit_syntax
 
+wrappers() {
+	ollama OLLAMA_IGPU_ENABLE
+	for start in '/usr/bin/env ollama serve' '/bin/sh -c "exec /usr/local/bin/ollama serve"'; do
+		unit ExecStart= "ExecStart=$start"
+		finds 'passes over an APU' rembrandt
+	done
+	unit ExecStart= 'ExecStart=/bin/sh /opt/start.sh'
+	notes 'set by the script' rembrandt
+	unit ExecStart= 'ExecStart=/usr/bin/env OLLAMA_IGPU_ENABLE=1 ollama serve'
+	passes ollama rembrandt
+	ollama OLLAMA_HOST
+	unit ExecStart= 'ExecStart=-/usr/bin/env ollama serve'
+	passes ollama rembrandt
+}
+scene "ollama started by env, a shell or a script" wrappers
+
+environment_files() {
+	unit 'EnvironmentFile=-/etc/ollama/*.env'
+	put /etc/ollama/a.env OLLAMA_IGPU_ENABLE=0
+	put /etc/ollama/b.env ' OLLAMA_IGPU_ENABLE = "1" '
+	passes ollama rembrandt
+}
+scene "environment files by a pattern, with blanks" environment_files
+
 service_variables() {
 	unit "Environment=OLLAMA_IGPU_ENABLE=1 $OVERRIDE=11.0.0"
 	finds "$OVERRIDE=11.0.0 in the server's environment is of another generation" rembrandt
@@ -153,6 +192,10 @@ running() {
 	fault="(env -i $server & exec >&-; wait) & cat \"\$root/up\" >/dev/null"
 	finds 'passes over an APU' rembrandt
 	advises 'OLLAMA_IGPU_ENABLE=1 ollama serve'
+	put /cgroup 0::/system.slice/ollama.service
+	fault="$fault"'; for process in /proc/[1-9]*; do
+		! grep -qsx ollama $process/comm || mount -n --bind "$root/cgroup" $process/cgroup; done'
+	finds 'running server started without it' rembrandt
 	unit
 	fault="env -i OLLAMA_IGPU_ENABLE=1 $server & cat \"\$root/up\" >/dev/null"
 	passes ollama rembrandt

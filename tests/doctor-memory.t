@@ -154,4 +154,78 @@ grub() {
 }
 scene "in GRUB's defaults, but not booted with" grub
 
+grub_syntax() {
+	export SIM_GTT_MIB=24576
+	put /cmdline "ro ttm.pages_limit=$PAGES"
+	for line in "GRUB_CMDLINE_LINUX=ttm.pages_limit=$PAGES" \
+		'GRUB_CMDLINE_LINUX="quiet" # amdgpu.gttsize=8192' \
+		"GRUB_CMDLINE_LINUX='amdgpu.gttsize=8192'; export GRUB_CMDLINE_LINUX=quiet" \
+		'GRUB_CMDLINE_LINUX="amdgpu.gttsize=$((24 * 1024)) $(: >/ran) `: >/ran`"' \
+		'if false; then GRUB_CMDLINE_LINUX=amdgpu.gttsize=8192; fi'; do
+		put /etc/default/grub "$line"
+		passes kernel-limit rembrandt
+	done
+	[ ! -e "$root/ran" ]
+}
+scene "GRUB's settings are read as a shell would, and not run" grub_syntax
+
+grub_drop_ins() {
+	drop_in=/etc/default/grub.d/gpu.cfg
+	put /etc/default/grub "# it's the default" "N=$PAGES" GRUB_CMDLINE_LINUX=amdgpu.gttsize=24576
+	put $drop_in "GRUB_CMDLINE_LINUX=\"\$GRUB_CMDLINE_LINUX \\" 'ttm.pages_limit=${N}"'
+	put $drop_in.bak GRUB_CMDLINE_LINUX=
+	finds "pages_limit=$PAGES is in $drop_in, but not in force" rembrandt
+	says 'gttsize=24576 is in /etc/default/grub,'
+	installed /usr/bin/grubby
+	doctor rembrandt
+	advises "sudo grubby --update-kernel=ALL --args=ttm.pages_limit=$PAGES"
+	rm "$root/usr/bin/grubby"
+	put $drop_in GRUB_CMDLINE_LINUX=amdgpu.gttsize=65536
+	for booted in ro amdgpu.gttsize=65536; do
+		put /cmdline $booted
+		finds 'gttsize=65536 .* is above the 32 GiB' rembrandt
+		advises "sudoedit $drop_in"
+		has out '^1 problem'
+	done
+}
+scene "GRUB's drop-ins add to its settings, or replace them" grub_drop_ins
+
+comments() {
+	export SIM_GTT_MIB=24576
+	put $FILE "options ttm pages_limit=$PAGES # page_limit" 'blacklist x # ttm.pages_limit=1' \
+		'options amdgpu gttsize=24576  # GTT size in MiB'
+	passes kernel-limit rembrandt
+	put $FILE "options ttm pages_limit=$PAGES # was pages_limit=1000000"
+	finds 'pages_limit=1000000 .*a # in mid-line hides nothing' rembrandt
+}
+scene "a trailing comment is harmless, unless it names a parameter" comments
+
+working_limit() {
+	export SIM_GTT_MIB=24576
+	for conf in ttm.conf rocm-gtt.conf; do
+		put /etc/modprobe.d/$conf "options ttm pages_limit=$PAGES"
+		for line in 'options amdgpu gtt_size=4096' 'options amdgpu gttsize=65536' \
+			amdgpu.gttsize=4096; do
+			put $FILE "$line"
+			finds "$FILE" rembrandt
+			never_says 'rocm-gtt kernel-limit'
+		done
+		rm "$root/etc/modprobe.d/$conf"
+	done
+}
+scene "no new limit is advised beside one that works" working_limit
+
+acceptable_advice() {
+	export SIM_KERNEL=6.10 SIM_CARVEOUT_MIB=8192
+	put $FILE 'options amdgpu gtt_size=8192' amdgpu.gttsize=8192
+	put /etc/modprobe.d/auto.conf 'options amdgpu gttsize=-1'
+	doctor rembrandt
+	advises 'sudoedit /etc/modprobe.d/auto.conf'
+	is "$(commands | grep kernel-limit)" 'sudo rocm-gtt kernel-limit 9G'
+	rm "$root"/etc/modprobe.d/*
+	on rembrandt rocm-gtt kernel-limit 9G
+	status_is 0
+}
+scene "one limit is advised, which kernel-limit then takes" acceptable_advice
+
 done_testing

@@ -62,6 +62,41 @@ opencl() {
 }
 scene "the OpenCL ICD: missing, mended, dangling, doubled" opencl
 
+private_driver() {
+	prefix=/home/tester/env
+	library $prefix/lib/libhsa-runtime64.so.1 'const char chips[] = "gfx1035";'
+	library $prefix/lib/libamdocl64.so 'int driver;'
+	chown 1000 "$root$prefix" || chmod o+w "$root$prefix"
+	notes "user's own copy" rembrandt CONDA_PREFIX=$prefix
+	never_says 'sudo tee'
+	passes opencl rembrandt CONDA_PREFIX=$prefix OCL_ICD_VENDORS=$prefix/lib/libamdocl64.so
+	put $prefix$ICD $prefix/lib/libamdocl64.so
+	passes opencl rembrandt CONDA_PREFIX=$prefix
+	put $ICD /gone/libamdocl64.so
+	finds 'does not load' rembrandt CONDA_PREFIX=$prefix
+	never_says 'sudo tee'
+}
+scene "a driver that a user can change is never registered for all" private_driver
+
+chosen_vendors() {
+	rocm_7
+	library /opt/rocm/lib/libamdocl64.so 'int driver;'
+	put $ICD /opt/rocm/lib/libamdocl64.so
+	put /etc/OpenCL/vendors/rusticl.icd libRusticlOpenCL.so.1
+	for value in /etc/OpenCL/vendors/rusticl.icd rusticl.icd /usr; do
+		notes 'keeps OpenCL programs from' rembrandt OCL_ICD_VENDORS=$value
+		never_says mkdir
+	done
+	for value in $ICD amdocl64.icd /etc/OpenCL/vendors; do
+		passes opencl rembrandt "OCL_ICD_VENDORS=$value"
+	done
+	for value in /gone /gone/libamdocl64.so; do
+		finds OCL_ICD_VENDORS rembrandt OCL_ICD_VENDORS=$value
+		advises 'unset OCL_ICD_VENDORS'
+	done
+}
+scene "OCL_ICD_VENDORS as a folder, a file or a library" chosen_vendors
+
 crashing_driver() {
 	library /opt/libamdocl64.so \
 		'__attribute__((constructor)) static void start(void) { __builtin_trap(); }'
@@ -95,9 +130,9 @@ too_old() {
 
 private_copy() {
 	rocm_7
-	real_rocm '/home/alice/my [env]/lib/python3.12/site-packages/torch/lib'
+	real_rocm '/home/tester/my [env]/lib/python3.12/site-packages/torch/lib'
 	finds 'too old to know gfx1151' strix-halo
-	notes 'too old to know gfx1151' strix-halo 'VIRTUAL_ENV=/home/alice/my [env]'
+	notes 'too old to know gfx1151' strix-halo 'VIRTUAL_ENV=/home/tester/my [env]'
 	says 'torch/lib knows gfx1151'
 }
 

@@ -5,7 +5,7 @@
 # shellcheck source=tests/doctor.sh
 . "$top_srcdir/tests/doctor.sh"
 
-USER_FILE=/home/alice/.config/rocm-gtt.conf
+USER_FILE=/home/tester/.config/rocm-gtt.conf
 PRELOAD=/etc/ld.so.preload
 
 healthy() {
@@ -100,6 +100,30 @@ rivals() {
 }
 scene "a competing shim is told by what it defines, not by its name" rivals
 
+unloadable() {
+	put /opt/libjunk.so junk
+	for entry in libgone.so /opt/libjunk.so; do
+		put $PRELOAD $entry
+		finds "$PRELOAD names $entry, which" rembrandt
+	done
+	rm "$root$PRELOAD"
+	finds 'LD_PRELOAD names libgone.so' rembrandt \
+		LD_PRELOAD=/gone.so:libgone.so:/opt/libjunk.so:/sim/libsimgpu.so
+	is "$(commands | grep LD_PRELOAD | sort -u)" 'export LD_PRELOAD=/sim/libsimgpu.so'
+	put /usr/lib32/libold.so "$(printf '\177ELF\001\001\001')"
+	put $PRELOAD $LIBRARY libold.so /usr/lib32/libold.so '/usr/$LIB/libold.so'
+	passes preload rembrandt
+}
+scene "entries that do not load, and 32-bit ones that need not" unloadable
+
+namesake() {
+	library /opt/libforcegttalloc.so 'int hipMalloc(void) { return 0; }'
+	put $PRELOAD /opt/libforcegttalloc.so
+	finds 'replaces hipMalloc' rembrandt
+	says 'rocm-gtt is not enabled'
+}
+scene "a shim of our name does not make rocm-gtt enabled" namesake
+
 hostile_text() {
 	evil=$(printf '\033]0;x\007\302\233"\\\377')
 	put "/etc/modprobe.d/$evil.conf" "$evil pages_limit=1" "options ttm pages_limit=$evil"
@@ -115,22 +139,35 @@ hostile_text() {
 scene "text from outside stays text" hostile_text
 
 anonymous() {
-	put /etc/passwd 'alice:x:0:1000::/srv/people/a1:/bin/sh' 'bob:x:1001:1001::/data/b2:/bin/sh'
-	put /etc/group smithfamily:x:1000:
+	put /etc/passwd 'tester:x:0:1000::/srv/people/a1:/bin/sh' 'deployer:x:1001:1001::/data/b2:/bin/sh'
+	put /etc/group labgroup:x:1000:
 	put /srv/people/a1/.config/rocm-gtt.conf 'reserve = lots'
 	put /srv/people/a1/.bashrc 'export ROCM_PATH=x'
-	fault='hostname zeus.example.org'
-	set -- HOME=/srv/people/a1 SUDO_USER=bob ROCM_PATH=/mnt/Alice-disk/smithfamily/zeus/rocm \
-		HIP_PATH=/home/carol/hip:/data/b2/zeus.example.org rocm-gtt doctor
+	fault='hostname rack7.example.org'
+	set -- HOME=/srv/people/a1 SUDO_USER=deployer ROCM_PATH=/mnt/Tester-disk/labgroup/rack7/rocm \
+		"HIP_PATH=/home/a'visitor/hip:/data/b2/rack7.example.org" rocm-gtt doctor
 	on rembrandt "$@"
-	for secret in Alice smithfamily zeus example carol people /data/b2; do
+	for secret in Tester labgroup rack7 example visitor people /data/b2; do
 		has out $secret
 	done
 	on rembrandt "$@" --json
-	lacks out '[Aa]lice|smithfamily|zeus|example|carol|people|/data/b2|bob'
+	lacks out '[Tt]ester|labgroup|rack7|example|visitor|people|/data/b2|deployer'
 	json_is '[.findings[] | select(.check == "configuration").commands[]]' '["${EDITOR:-nano} ~/.config/rocm-gtt.conf"]'
 }
 scene "the JSON names no user, group, home or host" anonymous
+
+common_names() {
+	library /opt/rocm/lib/libhsa-runtime64.so.1 'const char chips[] = "gfx1035";'
+	put /etc/systemd/system/ollama.service '[Service]' 'ExecStart=/usr/bin/ollama serve'
+	on rembrandt ROCM_PATH=/home/tester/x rocm-gtt doctor --json
+	usual=$(jq -c .findings "$scratch/out")
+	for name in rocm ollama gpu amd; do
+		fault="hostname $name"
+		on rembrandt USER=$name ROCM_PATH=/home/$name/x HOME=/home/$name rocm-gtt doctor --json
+		json_is .findings "$usual"
+	done
+}
+scene "a name that is one of the report's own words leaves no trace" common_names
 
 usage() {
 	capture "$ROCM_GTT" doctor --fix

@@ -9,10 +9,11 @@ FILE=/etc/modprobe.d/rocm-gtt.conf
 PAGES=$(((24 << 30) / $(getconf PAGESIZE)))
 export SIM_KERNEL=6.15
 
-# tool NAME [STATUS]: a stand-in that notes its arguments, and whether our file was there.
+# tool NAME [STATUS]: a stand-in that notes its arguments, and whether our file held a limit.
 tool() {
-	put "/usr/sbin/$1" '#!/bin/sh' \
-		"echo $1 \"\$*\" \$(test -e $FILE && echo set || echo unset) >>/ran" "exit ${2:-0}"
+	put "/usr/sbin/$1" '#!/bin/sh' state=unset \
+		"[ -e $FILE ] && while read -r word _; do [ \$word = options ] && state=set; done <$FILE" \
+		"echo $1 \"\$*\" \$state >>/ran" "exit ${2:-0}"
 	chmod +x "$root/usr/sbin/$1"
 }
 
@@ -106,7 +107,7 @@ stranding() {
 	export SIM_RAM_MIB=65536 SIM_CARVEOUT_MIB=49152
 	refused 'strand the 48 GiB carve-out' strix-halo rocm-gtt kernel-limit 50G
 	SIM_KERNEL=6.10 refused 'strand the 48 GiB carve-out' strix-halo rocm-gtt kernel-limit 40G
-	on strix-halo rocm-gtt kernel-limit 48G
+	on strix-halo rocm-gtt kernel-limit 47G
 	status_is 0
 }
 scene "so is one that strands a carve-out" stranding
@@ -173,7 +174,7 @@ failures() {
 	tool update-initramfs 1
 	on rembrandt rocm-gtt kernel-limit 24G
 	status_is 1
-	has err 'Run update-initramfs -u -k all'
+	has err 'update-initramfs -u -k all failed'
 	rm "$root/ran"
 	fault='mount --bind -o ro "$root/etc" "$root/etc"'
 	on rembrandt rocm-gtt kernel-limit 20G
@@ -183,6 +184,46 @@ failures() {
 	[ ! -e "$root/ran" ]
 }
 scene "a failed rebuild or write is a failure" failures
+
+equal_pools() {
+	export SIM_KERNEL=6.10 SIM_CARVEOUT_MIB=8192
+	refused 'equals the carve-out.*above it' rembrandt rocm-gtt kernel-limit 8G
+	SIM_KERNEL=6.15 SIM_GTT_MIB=4096 refused 'equals.*below it' rembrandt rocm-gtt kernel-limit 8G
+	SIM_GTT_MIB=8192 on rembrandt rocm-gtt kernel-limit 24G
+	status_is 0
+	grep -q "pages_limit=$PAGES" "$root$FILE"
+}
+scene "a limit equal to the carve-out is refused, and can be left" equal_pools
+
+pending_in_grub() {
+	put /etc/default/grub.d/gpu.cfg "GRUB_CMDLINE_LINUX=ttm.pages_limit=$PAGES"
+	refused 'already set in /etc/default/grub.d/gpu.cfg' rembrandt rocm-gtt kernel-limit 20G
+	on rembrandt rocm-gtt kernel-limit
+	has out '24 GiB.*gpu.cfg, but not in force yet'
+	lacks out 'default applies'
+	mkdir "$root/image"
+	on rembrandt rocm-gtt kernel-limit --root /image 20G
+	status_is 0
+}
+scene "a limit that waits in GRUB's settings is shown, and is a rival" pending_in_grub
+
+second_try() {
+	tool update-initramfs 1
+	for word in 24G 24G --clear --clear; do
+		on rembrandt rocm-gtt kernel-limit $word
+		status_is 1
+	done
+	on rembrandt rocm-gtt kernel-limit
+	has out 'run --clear again'
+	on rembrandt rocm-gtt doctor
+	says 'Clearing the limit was not finished'
+	tool update-initramfs
+	on rembrandt rocm-gtt kernel-limit --clear
+	status_is 0
+	[ ! -e "$root$FILE" ]
+	is "$(awk '{ print $NF }' "$root/ran" | xargs)" 'set set unset unset unset'
+}
+scene "after a failed rebuild, each new try rebuilds" second_try
 
 usage() {
 	for words in 24 lots '8G 9G' '8G --clear' '--root= 8G' --size; do

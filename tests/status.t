@@ -7,7 +7,7 @@
 
 DEVICE=/sys/class/drm/renderD128/device
 NODE=/sys/devices/virtual/kfd/kfd/topology/nodes/1
-USER_FILE=/home/alice/.config/rocm-gtt.conf
+USER_FILE=/home/tester/.config/rocm-gtt.conf
 ESCAPE=$(printf '\033')
 
 old_kernel() {
@@ -82,6 +82,10 @@ enabled() {
 	on rembrandt rocm-gtt status
 	has out 'is enabled'
 	put /etc/ld.so.preload /gone/libforcegttalloc.so.0
+	on rembrandt rocm-gtt status --json
+	json_is .enabled false
+	echo 'int hipMalloc;' | $CC -shared -fPIC -x c -o "$root/libforcegttalloc.so" -
+	put /etc/ld.so.preload /libforcegttalloc.so
 	on rembrandt rocm-gtt status --json
 	json_is .enabled false
 }

@@ -20,7 +20,7 @@ char *boot_initramfs_command(void)
 	return is_installed("mkinitcpio") ? cli_format("mkinitcpio -P") : NULL;
 }
 
-char *boot_grub_command(void)
+static char *grub_command(void)
 {
 	const char *grub = is_installed("grub2-mkconfig") ? "grub2" : "grub";
 
@@ -29,18 +29,41 @@ char *boot_grub_command(void)
 	return cli_format("sudo %s-mkconfig -o /boot/%s/grub.cfg", grub, grub);
 }
 
+static char *word_of(const struct boot_entry *entry)
+{
+	return cli_format("%s.%s%s%s", entry->module, entry->name, *entry->value ? "=" : "",
+			  entry->value);
+}
+
+char *boot_pending_command(const struct boot_entry *entry)
+{
+	CLEANUP(freep) char *word = word_of(entry);
+	CLEANUP(freep) char *quoted = shell_quote(word);
+
+	/* There each kernel has an entry of its own, which grub2-mkconfig may leave alone. */
+	if (is_installed("grubby"))
+		return cli_format("sudo grubby --update-kernel=ALL --args=%s", quoted);
+	return grub_command();
+}
+
 void boot_word_removal(struct list *commands, const char *command_line_word)
 {
 	CLEANUP(freep) char *word = shell_quote(command_line_word);
+	CLEANUP(grub_free) struct grub grub;
+	CLEANUP(freep) char *file = NULL;
+	const char *origin;
 
+	grub_read(&grub, "");
+	origin = grub_origin(&grub, command_line_word);
+	file = shell_quote(origin ? origin : GRUB_DEFAULTS);
 	if (is_installed("grubby")) {
 		list_add(commands,
 			 cli_format("sudo grubby --update-kernel=ALL --remove-args=%s", word));
 	} else if (is_installed("kernelstub")) {
 		list_add(commands, cli_format("sudo kernelstub --delete-options %s", word));
-	} else if (!access(GRUB_DEFAULTS, F_OK)) {
-		list_add(commands, cli_format("sudoedit " GRUB_DEFAULTS));
-		list_add(commands, boot_grub_command());
+	} else if (origin || !access(GRUB_DEFAULTS, F_OK)) {
+		list_add(commands, cli_format("sudoedit %s", file));
+		list_add(commands, grub_command());
 	}
 }
 
@@ -50,13 +73,14 @@ void boot_entry_removal(struct list *commands, const struct boot_entry *entry)
 	CLEANUP(freep) char *text = NULL;
 
 	if (!entry->file) {
-		text = cli_format("%s.%s%s%s", entry->module, entry->name, *entry->value ? "=" : "",
-				  entry->value);
+		text = word_of(entry);
 		boot_word_removal(commands, text);
 		return;
 	}
 	text = shell_quote(entry->file);
 	list_add(commands, cli_format("sudoedit %s", text));
-	if (rebuild)
+	if (entry->kind == BOOT_PENDING)
+		list_add(commands, grub_command());
+	else if (rebuild)
 		list_add(commands, cli_format("sudo %s", rebuild));
 }

@@ -4,13 +4,11 @@
 
 #include "boot.h"
 
-#define GRUB_DEFAULTS "/etc/default/grub"
-
 /* Rebuilds every initramfs, which holds a copy of modprobe.d. NULL if no known tool is there. */
 char *boot_initramfs_command(void);
 
-/* Carries GRUB_DEFAULTS into the boot menu. */
-char *boot_grub_command(void);
+/* Carries a BOOT_PENDING entry into the boot menu. */
+char *boot_pending_command(const struct boot_entry *entry);
 
 /* Add a line for each step of taking something out. None where the boot loader is unknown. */
 void boot_word_removal(struct list *commands, const char *command_line_word);

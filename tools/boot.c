@@ -6,7 +6,6 @@
 
 #include "cli.h"
 #include "root-path.h"
-#include "text.h"
 
 #define BLANKS " \t\r\n"
 
@@ -43,6 +42,7 @@ static void add_options(struct boot *boot, struct boot_entry line)
 	list_split(&words, line.value, BLANKS);
 	for (size_t i = 0; i < words.count; i++) {
 		line.value = words.items[i];
+		line.in_comment |= *line.value == '#';
 		line.name = strsep(&line.value, "=");
 		if (line.value && *line.value == '"') {
 			line.value++;
@@ -85,10 +85,11 @@ static void add_from(struct boot *boot, const struct kmod_ctx *kmod, const char 
 	}
 }
 
-bool boot_mentions_limit(const char *line)
+static bool mentions_limit(const char *line)
 {
-	return *text_skip_blanks(line) != '#' &&
-	       (strstr(line, "pages_limit=") || strstr(line, "gttsize="));
+	CLEANUP(freep) char *code = cli_format("%.*s", (int)strcspn(line, "#"), line);
+
+	return strstr(code, "pages_limit=") || strstr(code, "gttsize=");
 }
 
 /* The command line's syntax pasted into a file, "option" for "options", a name without .conf. */
@@ -103,7 +104,7 @@ static void add_ignored(struct boot *boot, const char *file, const char *real, b
 		CLEANUP(list_free) struct list words = { 0 };
 
 		list_split(&words, line, BLANKS);
-		if (boot_mentions_limit(line) && !continues && words.count &&
+		if (mentions_limit(line) && !continues && words.count &&
 		    !(is_read && words.count > 2 &&
 		      (!strcmp(words.items[0], "options") || !strcmp(words.items[0], "install"))))
 			add(boot, (struct boot_entry){
@@ -131,6 +132,22 @@ static void read_file(struct boot *boot, const char *root, const char *file,
 	kmod_unref(kmod);
 }
 
+static void add_pending(struct boot *boot)
+{
+	for (size_t i = 0; i < boot->grub.words.count; i++) {
+		CLEANUP(freep) char *word = cli_format("%s", boot->grub.words.items[i]);
+		struct boot_entry entry = { .kind = BOOT_PENDING, .value = word };
+
+		if (list_has(&boot->command_line, word))
+			continue;
+		entry.file = boot->grub.files.items[i];
+		entry.module = strsep(&entry.value, ".");
+		entry.name = strsep(&entry.value, "=");
+		if (entry.value)
+			add(boot, entry);
+	}
+}
+
 void boot_read(struct boot *boot, const char *root)
 {
 	CLEANUP(list_free) struct list lines = { 0 };
@@ -150,6 +167,8 @@ void boot_read(struct boot *boot, const char *root)
 		add_from(boot, command_line, NULL, NULL);
 	kmod_unref(command_line);
 	unsetenv("KMOD_LOG");
+	grub_read(&boot->grub, root);
+	add_pending(boot);
 }
 
 void boot_free(struct boot *boot)
@@ -163,6 +182,7 @@ void boot_free(struct boot *boot)
 		free(entry->value);
 		free(entry);
 	}
+	grub_free(&boot->grub);
 	list_free(&boot->files);
 	list_free(&boot->command_line);
 }

@@ -15,9 +15,6 @@
 #include "shell.h"
 #include "text.h"
 
-/* The display and the runtime's queues live in GTT. */
-#define SMALLEST_LIMIT (512 * MIB)
-
 struct request {
 	const char *size_text; /* NULL to show or to clear */
 	struct size size;
@@ -82,11 +79,6 @@ static struct request parse(int argc, char **argv)
 	return request;
 }
 
-static bool is_ours(const struct boot_entry *entry)
-{
-	return entry->file && !strcmp(entry->file, GTT_LIMIT_FILE);
-}
-
 static size_t print_settings(const struct boot *boot, bool with_ours)
 {
 	size_t count = 0;
@@ -94,13 +86,15 @@ static size_t print_settings(const struct boot *boot, bool with_ours)
 	for (const struct boot_entry *entry = boot->entries; entry; entry = entry->next) {
 		uint64_t bytes;
 
-		if (!gtt_limit_is_set_by(entry) || (is_ours(entry) && !with_ours))
+		if (!gtt_limit_is_set_by(entry) || (gtt_limit_is_ours(entry) && !with_ours))
 			continue;
-		output_line("%s.%s=%s (%s) is set in %s", entry->module, entry->name, entry->value,
+		output_line("%s.%s=%s (%s) is set in %s%s", entry->module, entry->name,
+			    entry->value,
 			    !gtt_limit_value(entry, &bytes) ? "invalid"
 			    : bytes			    ? size_format(bytes).text
 							    : "automatic",
-			    boot_origin(entry));
+			    boot_origin(entry),
+			    entry->kind == BOOT_PENDING ? ", but not in force yet" : "");
 		count++;
 	}
 	return count;
@@ -121,43 +115,18 @@ static int show(const struct overview *overview, const struct boot *boot)
 	} else {
 		output_line("The kernel offers ROCm no AMD GPU.");
 	}
+	if (gtt_limit_is_half_cleared(boot)) {
+		print_settings(boot, false);
+		output_line("The initramfs may still hold a cleared limit: run --clear again.");
+		return EXIT_SUCCESS;
+	}
 	if (!print_settings(boot, true))
 		output_line(
 			"Nothing sets a limit for the next boot: the kernel's default applies.");
 	if (next && live && gtt_limit_value(next, &bytes) && bytes && bytes != live)
-		output_line("That is not in force yet: reboot.");
+		output_line(
+			"That is not in force yet: it takes a rebuilt initramfs, and a reboot.");
 	return EXIT_SUCCESS;
-}
-
-static int check_size(const struct overview *overview, uint64_t limit)
-{
-	const struct gpu_plan *plan = gtt_limit_gpu(overview);
-	uint64_t most = gtt_limit_most(overview);
-
-	if (!overview->config_is_valid)
-		return cli_fail("%s", overview->config.error);
-	if (!plan)
-		return cli_fail("the kernel offers ROCm no AMD GPU; run rocm-gtt doctor");
-	if (plan->gpu->render_error)
-		return cli_fail(RENDER_DEVICE ": %s; run rocm-gtt doctor", plan->gpu->render_minor,
-				strerror(plan->gpu->render_error));
-	if (!overview->machine.ram)
-		return cli_fail("the size of RAM is unknown: /proc/meminfo cannot be read");
-	if (limit > most)
-		return cli_fail("%s is above RAM (%s) less the reserve (%s); the most is %" PRIu64
-				"M",
-				size_format(limit).text, size_format(overview->machine.ram).text,
-				size_format(plan->reserve).text, most / MIB);
-	if (limit < SMALLEST_LIMIT)
-		return cli_fail("below %s the display may not start; for the default use --clear",
-				size_format(SMALLEST_LIMIT).text);
-	if (!gtt_limit_strands(plan->gpu, limit))
-		return EXIT_SUCCESS;
-	return cli_fail("%s would strand the %s carve-out: ROCm would get GTT in its place. %s",
-			size_format(limit).text, size_format(plan->gpu->vram_total).text,
-			plan->gpu->pool_is_gtt
-				? "Choose a limit above it, or a small carve-out in the BIOS"
-				: "Choose a limit no larger, or a small carve-out in the BIOS");
 }
 
 static int check_rivals(const struct boot *boot)
@@ -165,7 +134,7 @@ static int check_rivals(const struct boot *boot)
 	int status = EXIT_SUCCESS;
 
 	for (const struct boot_entry *entry = boot->entries; entry; entry = entry->next) {
-		if (!gtt_limit_is_set_by(entry) || is_ours(entry))
+		if (!gtt_limit_is_set_by(entry) || gtt_limit_is_ours(entry))
 			continue;
 		status = cli_fail(
 			"%s.%s=%s is already set in %s%s. Change it there, or remove it%s first",
@@ -176,17 +145,6 @@ static int check_rivals(const struct boot *boot)
 			entry->file ? "" : " and reboot");
 	}
 	return status;
-}
-
-/* modprobe.d cannot reach code that is built into the kernel, which has no initstate. */
-static int check_modular(uint64_t limit)
-{
-	if (strcmp(gtt_limit_module(), "ttm") != 0 || access("/sys/module/ttm", F_OK) ||
-	    !access("/sys/module/ttm/initstate", F_OK))
-		return EXIT_SUCCESS;
-	return cli_fail("ttm is built into this kernel: add ttm.pages_limit=%" PRIu64
-			" to its command line",
-			limit / getpagesize());
 }
 
 static char *file_text(const struct gpu *gpu, uint64_t limit)
@@ -228,7 +186,7 @@ static int rebuild_initramfs(const struct request *request)
 		output_line("%s %s", request->dry_run ? "Would run" : "Running", command);
 		if (!request->dry_run && !run_command(command))
 			return cli_fail(
-				"the initramfs still has the old limit. Run %s, then reboot",
+				"%s failed, so the initramfs may still have the old limit. Mend that, and run this again",
 				command);
 	}
 	output_line("A reboot is needed before it takes effect.");
@@ -263,12 +221,20 @@ static int set(const struct request *request, const struct overview *overview,
 	CLEANUP(list_free) struct list lines = { 0 };
 	CLEANUP(freep) char *path = NULL;
 	CLEANUP(freep) char *text = NULL;
+	CLEANUP(freep) char *refusal = gtt_limit_refusal(overview, limit);
+	const struct gpu *gpu;
 	int error;
 
-	if (check_size(overview, limit) || check_rivals(boot) || check_modular(limit))
+	if (refusal)
+		return cli_fail("%s", refusal);
+	if (check_rivals(boot))
 		return EXIT_FAILURE;
+	gpu = gtt_limit_gpu(overview)->gpu;
+	if (gpu->kind == GPU_APU && gpu->gtt_total == gpu->vram_total)
+		cli_warn(
+			"GTT now equals the carve-out, which the new limit may strand; run rocm-gtt doctor after the reboot");
 	path = own_path(request->root, !request->dry_run);
-	text = file_text(gtt_limit_gpu(overview)->gpu, limit);
+	text = file_text(gpu, limit);
 	error = request->dry_run ? 0 : atomic_file_write(path, text, strlen(text), 0644);
 	if (error)
 		return fail_on(path, -error);
@@ -281,18 +247,27 @@ static int set(const struct request *request, const struct overview *overview,
 
 static int clear(const struct request *request, const struct boot *boot)
 {
+	static const char emptied[] =
+		"# Being cleared. Finish with rocm-gtt kernel-limit --clear.\n";
 	CLEANUP(freep) char *path = own_path(request->root, false);
 	struct stat status;
+	int error;
 
 	print_settings(boot, false);
 	if (lstat(path, &status) && errno == ENOENT) {
 		output_line("rocm-gtt has set no limit: there is nothing to clear.");
 		return EXIT_SUCCESS;
 	}
+	/* The file stays until the initramfs is rebuilt, so that a second try has work to find. */
+	error = request->dry_run ? 0 : atomic_file_write(path, emptied, strlen(emptied), 0644);
+	if (error)
+		return fail_on(path, -error);
+	if (rebuild_initramfs(request))
+		return EXIT_FAILURE;
 	if (!request->dry_run && unlink(path))
 		return fail_on(path, errno);
 	output_line("%s %s", request->dry_run ? "Would remove" : "Removed", path);
-	return rebuild_initramfs(request);
+	return EXIT_SUCCESS;
 }
 
 int command_kernel_limit(int argc, char **argv)

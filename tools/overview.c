@@ -41,6 +41,22 @@ bool overview_has_loaded(const char *entry)
 	return library;
 }
 
+bool overview_entry_defines(const char *entry, const char *symbol)
+{
+	void *library = dlopen(entry, RTLD_LAZY | RTLD_NOLOAD), *address, *own = NULL,
+	     *definer = NULL;
+	Dl_info info;
+	bool defines;
+
+	if (!library)
+		return false;
+	address = dlsym(library, symbol);
+	defines = address && !dlinfo(library, RTLD_DI_LINKMAP, &own) &&
+		  dladdr1(address, &info, &definer, RTLD_DL_LINKMAP) && own == definer;
+	dlclose(library);
+	return defines;
+}
+
 bool overview_is_enabled(void)
 {
 	struct preload preload;
@@ -49,7 +65,7 @@ bool overview_is_enabled(void)
 	if (preload_read("", &preload))
 		return false;
 	while ((entry = preload_next_ours(&preload, entry)))
-		if (overview_has_loaded(entry))
+		if (overview_entry_defines(entry, "rocm_gtt_get_usage"))
 			return true;
 	return false;
 }

@@ -19,7 +19,10 @@ void overview_free(struct overview *overview);
 /* Whether the loader has put what a preload entry names into this process. */
 bool overview_has_loaded(const char *entry);
 
-/* Whether ld.so.preload names a copy of the library that loads. */
+/* Whether it has, and that library itself defines the symbol. */
+bool overview_entry_defines(const char *entry, const char *symbol);
+
+/* Whether ld.so.preload names a copy of the library that loads, and not just a namesake. */
 bool overview_is_enabled(void);
 
 /* What a program can use without and with rocm-gtt. 0 is unknown. */

@@ -7,6 +7,7 @@
 #include <pwd.h>
 
 #include "cli.h"
+#include "target/elf-file.h"
 #include "text.h"
 
 /* Lower groups are the system's: "render" or "users" tells nothing about anyone. */
@@ -25,7 +26,25 @@ static bool is_letter(char c)
 	return isalpha((unsigned char)c);
 }
 
-/* Also inside NAME-venv or NAME2, but not inside a longer word or this command's own name. */
+/* To hide "rocm" or "gpu" would garble the fixed wording, and the gaps would spell the name. */
+static bool is_in_our_wording(const char *name)
+{
+	CLEANUP(elf_close) struct elf_file self;
+	CLEANUP(blob_free) struct blob wording = { 0 };
+	size_t length = strlen(name);
+
+	if (elf_open(&self, "/proc/self/exe"))
+		wording = region_load(elf_section(&self, ".rodata"));
+	for (size_t at = 1; at + length < wording.size; at++) {
+		const char *here = (const char *)wording.bytes + at;
+
+		if (!is_letter(here[-1]) && !is_letter(here[length]) && text_after(here, name))
+			return true;
+	}
+	return false;
+}
+
+/* Also inside NAME-venv or NAME2, but not inside a longer word. */
 static void hide(char **text, const char *secret, const char *replacement)
 {
 	size_t length = secret ? strlen(secret) : 0;
@@ -36,9 +55,10 @@ static void hide(char **text, const char *secret, const char *replacement)
 		const char *here = *text + at;
 
 		if (!text_after(here, secret) || is_letter(here[length]) ||
-		    (at && (is_letter(here[-1]) || here[-1] == '<')) ||
-		    text_after(here, PACKAGE_NAME))
+		    (at && (is_letter(here[-1]) || here[-1] == '<')))
 			continue;
+		if (is_in_our_wording(secret))
+			return;
 		splice(text, at, length, replacement);
 		at += strlen(replacement) - 1;
 	}
@@ -59,9 +79,10 @@ static void hide_user(char **text, const struct passwd *user)
 static void hide_folders_in(char **text, const char *parent)
 {
 	for (const char *found = *text; (found = strstr(found, parent));) {
-		size_t at = found - *text + strlen(parent);
+		size_t at = found - *text + strlen(parent), length = strcspn(*text + at, "/: ");
 
-		splice(text, at, strcspn(*text + at, "/:' "), "<user>");
+		/* A quote may be part of the name, but a last one closes the shell's word. */
+		splice(text, at, length - ((*text)[at + length - 1] == '\''), "<user>");
 		found = *text + at;
 	}
 }

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The kernel's GTT limit: mistyped, inconsistent, above RAM, or not yet in force. */
-#include <inttypes.h>
-
 #include "boot-tools.h"
-#include "cli.h"
-#include "doctor.h"
 #include "gtt-limit.h"
+#include "limit-advice.h"
 #include "sysfile.h"
 #include "text.h"
 
@@ -14,38 +11,6 @@ struct limit {
 	const struct boot_entry *entry;
 	uint64_t bytes;
 };
-
-static const char *describe(const struct boot_entry *entry)
-{
-	return report_keep(cli_format("%s.%s=%s in %s", entry->module, entry->name, entry->value,
-				      boot_origin(entry)));
-}
-
-static void advise_removal(const struct boot_entry *entry)
-{
-	CLEANUP(list_free) struct list commands = { 0 };
-
-	if (entry->file && !strcmp(entry->file, GTT_LIMIT_FILE))
-		list_add(&commands, cli_format("sudo rocm-gtt kernel-limit --clear"));
-	else
-		boot_entry_removal(&commands, entry);
-	report_commands(&commands);
-	/* kernel-limit yields to the command line for as long as the running kernel has it. */
-	if (!entry->file)
-		report_command("sudo reboot");
-}
-
-/* The nearest to what was meant that kernel-limit will take. */
-static void advise_limit(const struct doctor *doctor, uint64_t meant)
-{
-	const struct gpu_plan *plan = gtt_limit_gpu(&doctor->overview);
-	uint64_t most = gtt_limit_most(&doctor->overview);
-	uint64_t limit = meant >= GIB ? min_u64(meant, most) : most;
-
-	if (limit && !gtt_limit_strands(plan->gpu, limit))
-		report_command("sudo rocm-gtt kernel-limit %" PRIu64 "%c",
-			       limit / (limit % GIB ? MIB : GIB), limit % GIB ? 'M' : 'G');
-}
 
 /* Guides round the two parameters in different ways. */
 static bool differ(uint64_t a, uint64_t b)
@@ -87,106 +52,85 @@ static uint64_t intended_size(const char *value, bool in_mib)
 	return strtoull(value, NULL, 10) * (in_mib ? MIB : (uint64_t)getpagesize());
 }
 
-static void check_entry(const struct doctor *doctor, const struct boot_entry *entry,
-			const char *name)
+static void check_entry(struct advice *advice, const struct boot_entry *entry, const char *name)
 {
 	bool is_gttsize = !strcmp(name, "gttsize"), is_pool = !strcmp(name, "page_pool_size");
 	const char *module = is_gttsize ? "amdgpu" : gtt_limit_module();
-	struct limit winner = find_limit(&doctor->boot, module, name);
+	struct limit winner = find_limit(&advice->doctor->boot, module, name);
 	bool for_other_ttm = !is_gttsize &&
 			     boot_is_option(entry, strcmp(module, "ttm") ? "ttm" : "amdttm", name);
 	uint64_t bytes;
 	bool is_valid = gtt_limit_value(entry, &bytes);
 
+	/* The kernel passes over a comment's words, but for the names of its parameters. */
+	if (entry->in_comment && !boot_is_option(entry, module, name))
+		return;
 	if (for_other_ttm) {
 		/* Setting both is a way to suit either driver. With none loaded, either may be
 		 * right. */
 		if (winner.entry || is_pool || !gtt_limit_live())
 			return;
-		report_problem(
-			"%s has no effect: this driver uses the module %s. Remove it, and set the limit again.",
-			describe(entry), module);
+		report_problem("%s has no effect: this driver uses the module %s. Remove it.",
+			       advice_describe(entry), module);
 	} else if (!boot_is_option(entry, module, name)) {
-		report_problem("%s has no effect: the parameter is called %s.%s. Remove it%s.",
-			       describe(entry), module, name,
-			       winner.entry || is_pool ? "" : ", and set the limit again");
+		report_problem("%s has no effect: the parameter is called %s.%s. Remove it.",
+			       advice_describe(entry), module, name);
 	} else if (!is_valid) {
 		report_problem(
 			"%s is not a plain number of %s, so the kernel rejects it, and the driver may not load. Remove it.",
-			describe(entry), is_gttsize ? "MiB" : "pages");
+			advice_describe(entry), is_gttsize ? "MiB" : "pages");
 	} else if (!is_pool && differ(bytes, winner.bytes)) {
-		report_problem("%s is overridden by %s. Remove one.", describe(entry),
-			       describe(winner.entry));
+		report_problem("%s is overridden by %s. Remove one.", advice_describe(entry),
+			       advice_describe(winner.entry));
 	} else {
 		return;
 	}
-	advise_removal(entry);
-	if (!is_pool && (!winner.entry || winner.entry == entry))
-		advise_limit(doctor, intended_size(entry->value, is_gttsize));
+	advice_remove(advice, entry);
+	if (!is_pool)
+		advice_want(advice, intended_size(entry->value, is_gttsize));
 }
 
-static void check_entries(const struct doctor *doctor)
+static void check_entries(struct advice *advice)
 {
-	for (const struct boot_entry *entry = doctor->boot.entries; entry; entry = entry->next) {
+	for (const struct boot_entry *entry = advice->doctor->boot.entries; entry;
+	     entry = entry->next) {
 		const char *name = intended_name(entry), *pages;
 
 		if (name)
-			check_entry(doctor, entry, name);
+			check_entry(advice, entry, name);
 		if (entry->kind != BOOT_IGNORED)
 			continue;
 		report_problem(
-			"modprobe ignores \"%s\" in %s: it takes lines like \"options %s pages_limit=N\", from files named *.conf. Remove it, and set the limit again.",
+			"modprobe ignores \"%s\" in %s: it takes lines like \"options %s pages_limit=N\", from files named *.conf. Remove it.",
 			entry->value, entry->file, gtt_limit_module());
-		advise_removal(entry);
+		advice_remove(advice, entry);
 		pages = strstr(entry->value, "pages_limit=");
-		advise_limit(doctor,
-			     intended_size(strchr(pages ? pages : entry->value, '=') + 1, !pages));
+		advice_want(advice,
+			    intended_size(strchr(pages ? pages : entry->value, '=') + 1, !pages));
 	}
 }
 
-static void check_grub(const struct doctor *doctor)
+static bool is_above_ram(struct advice *advice, struct limit limit)
 {
-	CLEANUP(list_free) struct list lines = { 0 };
-	CLEANUP(list_free) struct list words = { 0 };
-
-	list_read(&lines, GRUB_DEFAULTS, '\n');
-	for (size_t i = 0; i < lines.count; i++)
-		if (text_after(text_skip_blanks(lines.items[i]), "GRUB_CMDLINE_LINUX"))
-			list_split(&words, lines.items[i], " \t\r\"'");
-	for (size_t i = 0; i < words.count; i++) {
-		const char *word = words.items[i];
-
-		if (!boot_mentions_limit(word) || list_has(&doctor->boot.command_line, word))
-			continue;
-		report_problem(
-			"%s is in " GRUB_DEFAULTS
-			", but not in force: the kernel was started without it. Update the boot menu, and reboot.",
-			word);
-		report_command("%s", report_keep(boot_grub_command()));
-	}
-}
-
-static bool is_above_ram(const struct doctor *doctor, struct limit limit)
-{
-	uint64_t ram = doctor->overview.machine.ram;
+	uint64_t ram = advice->doctor->overview.machine.ram;
 
 	if (!ram || limit.bytes <= ram)
 		return false;
 	if (limit.entry) {
 		report_problem(
-			"%s is above the %s of RAM, so programs are offered memory that does not exist, and can freeze the machine. Remove it, and set a lower limit.",
-			describe(limit.entry), size_format(ram).text);
-		advise_removal(limit.entry);
+			"%s is above the %s of RAM, so programs are offered memory that does not exist, and can freeze the machine. Remove it.",
+			advice_describe(limit.entry), size_format(ram).text);
+		advice_remove(advice, limit.entry);
 	} else {
 		report_problem(
 			"The limit in force, %s, is above the %s of RAM. Set a lower one, and reboot.",
 			size_format(limit.bytes).text, size_format(ram).text);
 	}
-	advise_limit(doctor, 0);
+	advice_want(advice, 0);
 	return true;
 }
 
-static bool is_inconsistent(const struct doctor *doctor, struct limit pages, struct limit gtt)
+static bool is_inconsistent(struct advice *advice, struct limit pages, struct limit gtt)
 {
 	uint64_t ttm = pages.bytes ? pages.bytes : gtt_limit_live(), mib = 0;
 
@@ -198,14 +142,14 @@ static bool is_inconsistent(const struct doctor *doctor, struct limit pages, str
 	if (!differ(gtt.bytes, ttm) || (!pages.bytes && gtt.bytes < ttm))
 		return false;
 	report_problem(
-		"%s asks for %s, but %s.pages_limit %s %s, and the lower one holds. Remove gttsize%s.",
-		gtt.entry ? describe(gtt.entry) : "amdgpu.gttsize", size_format(gtt.bytes).text,
-		gtt_limit_module(), pages.bytes ? "is set to" : "is not set, and stays at",
-		size_format(ttm).text, pages.bytes ? "" : ", and set the limit again");
+		"%s asks for %s, but %s.pages_limit %s %s, and the lower one holds. Remove gttsize.",
+		gtt.entry ? advice_describe(gtt.entry) : "amdgpu.gttsize",
+		size_format(gtt.bytes).text, gtt_limit_module(),
+		pages.bytes ? "is set to" : "is not set, and stays at", size_format(ttm).text);
 	if (gtt.entry)
-		advise_removal(gtt.entry);
+		advice_remove(advice, gtt.entry);
 	if (!pages.bytes)
-		advise_limit(doctor, gtt.bytes);
+		advice_want(advice, gtt.bytes);
 	return true;
 }
 
@@ -214,8 +158,8 @@ static bool is_pending(struct limit limit, uint64_t live)
 	if (!limit.bytes || !live || limit.bytes == live)
 		return false;
 	report_problem(
-		"%s asks for %s, but is not in force: the limit is %s. %s", describe(limit.entry),
-		size_format(limit.bytes).text, size_format(live).text,
+		"%s asks for %s, but is not in force: the limit is %s. %s",
+		advice_describe(limit.entry), size_format(limit.bytes).text, size_format(live).text,
 		limit.entry->file
 			? "Rebuild the initramfs, which has its own copy of that file, and reboot."
 			: "Something has changed it since boot. Reboot.");
@@ -225,31 +169,65 @@ static bool is_pending(struct limit limit, uint64_t live)
 	return true;
 }
 
-void check_kernel_limit(const struct doctor *doctor)
+static void check_grub(struct advice *advice, const struct boot_entry *entry)
 {
+	struct limit limit = { entry, 0 };
+
+	if (!gtt_limit_value(entry, &limit.bytes)) {
+		report_problem(
+			"%s is not a plain number, so the kernel would reject it. Remove it.",
+			advice_describe(entry));
+		advice_remove(advice, entry);
+		advice_want(advice, intended_size(entry->value, !strcmp(entry->name, "gttsize")));
+	} else if (!is_above_ram(advice, limit)) {
+		report_problem(
+			"%s.%s=%s is in %s, but not in force: the kernel was started without it. Update the boot menu, and reboot.",
+			entry->module, entry->name, entry->value, entry->file);
+		report_command("%s", report_keep(boot_pending_command(entry)));
+	}
+}
+
+static void check_limits(struct advice *advice)
+{
+	const struct doctor *doctor = advice->doctor;
 	struct limit pages = find_limit(&doctor->boot, gtt_limit_module(), "pages_limit");
 	struct limit gtt = find_limit(&doctor->boot, "amdgpu", "gttsize");
 	const struct gpu_plan *plan = gtt_limit_gpu(&doctor->overview);
 	uint64_t live = plan ? plan->gpu->gtt_total : 0;
 	bool too_large;
 
-	check_entries(doctor);
-	check_grub(doctor);
-	too_large = is_above_ram(doctor, gtt);
-	too_large |= is_above_ram(doctor, pages);
-	if (too_large || is_inconsistent(doctor, pages, gtt) ||
+	too_large = is_above_ram(advice, gtt);
+	too_large |= is_above_ram(advice, pages);
+	if (too_large || is_inconsistent(advice, pages, gtt) ||
 	    is_pending(pages, gtt_limit_live()) || is_pending(gtt, live))
 		return;
 	/* A discrete card's GTT may be sized by its own memory. */
-	if (doctor_has(doctor, GPU_APU) && is_above_ram(doctor, (struct limit){ NULL, live }))
+	if (doctor_has(doctor, GPU_APU) && is_above_ram(advice, (struct limit){ NULL, live }))
 		return;
 	if (!gtt.bytes && differ(pages.bytes, live)) {
 		report_problem(
-			"%s is in force, but this driver has sized GTT at %s without it. Remove it, and set the limit again.",
-			describe(pages.entry), size_format(live).text);
-		advise_removal(pages.entry);
-		advise_limit(doctor, pages.bytes);
+			"%s is in force, but this driver has sized GTT at %s without it. Remove it.",
+			advice_describe(pages.entry), size_format(live).text);
+		advice_remove(advice, pages.entry);
+		advice_want(advice, pages.bytes);
 	} else if (plan && report_is_clean()) {
 		report_ok("The kernel's GTT limit is %s.", size_or_unknown(live).text);
 	}
+}
+
+void check_kernel_limit(const struct doctor *doctor)
+{
+	struct advice advice = { .doctor = doctor };
+
+	if (gtt_limit_is_half_cleared(&doctor->boot)) {
+		report_problem(
+			"Clearing the limit was not finished, so the initramfs may still hold it.");
+		report_command("sudo rocm-gtt kernel-limit --clear");
+	}
+	check_entries(&advice);
+	for (const struct boot_entry *entry = doctor->boot.entries; entry; entry = entry->next)
+		if (entry->kind == BOOT_PENDING && gtt_limit_is_set_by(entry))
+			check_grub(&advice, entry);
+	check_limits(&advice);
+	advice_finish(&advice);
 }

@@ -4,6 +4,7 @@
 
 #include "cli.h"
 #include "process.h"
+#include "shell.h"
 #include "sysfile.h"
 #include "text.h"
 #include "unit.h"
@@ -12,6 +13,7 @@
 #define SWITCH "OLLAMA_IGPU_ENABLE"
 #define DROP_INS "/etc/systemd/system/ollama.service.d"
 #define RESTART "sudo systemctl daemon-reload && sudo systemctl restart ollama"
+#define SERVICE_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 #define STRIX_HALO 110501
 
 struct server {
@@ -19,8 +21,35 @@ struct server {
 	bool is_service;     /* it has a unit, and was not started by hand */
 	struct list running; /* the environment of its process, which only its user and root see */
 	bool is_seen;
+	bool is_wrapped; /* the unit starts it by way of code that may set variables */
 	const char *program;
 };
+
+/* The command may be ollama itself, or env or a shell that starts it. */
+static void read_command(struct server *server)
+{
+	struct unit *unit = &server->unit;
+	CLEANUP(list_free) struct list words = { 0 };
+	const char *path = environment_value(
+		&(struct environment){ .entries = unit->environment.items }, "PATH");
+
+	for (size_t i = 0; i < unit->command.count; i++)
+		list_split(&words, unit->command.items[i], " \t;&\"'");
+	for (size_t i = 0; i + 1 < words.count; i++) {
+		const char *word = words.items[i] + strspn(words.items[i], "-@:+!");
+
+		if (text_after(word, SWITCH "="))
+			list_add(&unit->environment, cli_format("%s", word));
+		server->is_wrapped |= text_is(word, ".") || text_is(word, "source");
+		if (!text_after(basename(word), "ollama") || !text_is(words.items[i + 1], "serve"))
+			continue;
+		server->program =
+			report_keep(*word == '/' ? cli_format("%s", word)
+						 : shell_find(path ? path : SERVICE_PATH, word));
+		return;
+	}
+	server->is_wrapped = true;
+}
 
 static uint64_t parent_of(pid_t pid)
 {
@@ -30,6 +59,14 @@ static uint64_t parent_of(pid_t pid)
 	sysfile_read(status, sizeof(status), "/proc/%d/status", pid);
 	sysfile_field(status, "PPid", &parent);
 	return parent;
+}
+
+static bool is_in_service(pid_t pid)
+{
+	char groups[4096] = "";
+
+	sysfile_read(groups, sizeof(groups), "/proc/%d/cgroup", pid);
+	return parent_of(pid) == 1 || strstr(groups, "/system.slice/ollama.service");
 }
 
 static void find_process(struct server *server)
@@ -49,7 +86,7 @@ static void find_process(struct server *server)
 		if (!server->is_seen)
 			continue;
 		server->program = report_keep(cli_format("/proc/%d/exe", pid));
-		server->is_service &= parent_of(pid) == 1;
+		server->is_service &= is_in_service(pid);
 	}
 }
 
@@ -101,6 +138,8 @@ static const char *excuse(const struct doctor *doctor, const struct server *serv
 
 	if (!server->is_seen && server->unit.is_partial)
 		return " It may be in a file of the service that only root can read.";
+	if (!server->is_seen && server->is_wrapped)
+		return " It may be set by the script that starts the server.";
 	if (doctor_has(doctor, GPU_DISCRETE))
 		return " It uses the discrete card.";
 	if (machine->gpus[0].gfx == STRIX_HALO)
@@ -143,8 +182,7 @@ void check_ollama(const struct doctor *doctor)
 	struct server server = { 0 };
 
 	server.is_service = unit_read(&server.unit, "ollama.service");
-	if (server.unit.command.count)
-		server.program = server.unit.command.items[0];
+	read_command(&server);
 	find_process(&server);
 	environment.entries = server.is_seen ? server.running.items : server.unit.environment.items;
 	environment.advise_unset = server.is_service ? advise_unset_in_unit : advise_unset_by_hand;

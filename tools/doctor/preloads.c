@@ -1,34 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 /* Whether our library gets into programs, and whether a rival does. */
 #include <dlfcn.h>
+#include <elf.h>
 
 #include "cli.h"
 #include "doctor.h"
 #include "launch.h"
 #include "library-check.h"
 #include "preload.h"
+#include "sysfile.h"
 
 /* Every preloaded library is in this process too, so the loader can be asked about it. */
-static bool defines(void *library, const char *symbol)
-{
-	void *address = dlsym(library, symbol), *own = NULL, *definer = NULL;
-	Dl_info info;
-
-	return address && !dlinfo(library, RTLD_DI_LINKMAP, &own) &&
-	       dladdr1(address, &info, &definer, RTLD_DL_LINKMAP) && own == definer;
-}
-
 static bool is_rival(const char *entry)
 {
-	void *library = dlopen(entry, RTLD_LAZY | RTLD_NOLOAD);
-	bool rival;
-
-	if (!library)
-		return false;
 	/* HIP itself may be preloaded, to choose one copy of it. */
-	rival = defines(library, "hipMalloc") && !defines(library, "__hipRegisterFatBinary");
-	dlclose(library);
-	return rival;
+	return overview_entry_defines(entry, "hipMalloc") &&
+	       !overview_entry_defines(entry, "__hipRegisterFatBinary");
 }
 
 static void report_rival(const char *entry, const char *place)
@@ -38,11 +25,52 @@ static void report_rival(const char *entry, const char *place)
 		entry, place);
 }
 
-static bool is_dangling(const char *entry)
+static bool is_32_bit(const char *path)
+{
+	char ident[EI_NIDENT] = "";
+
+	sysfile_read_at(ident, sizeof(ident), path);
+	return !memcmp(ident, ELFMAG, SELFMAG) && ident[EI_CLASS] == ELFCLASS32;
+}
+
+/* Steam, for one, preloads a library of each kind, and every program passes over one of them. */
+static bool is_for_32_bit_programs(const char *entry)
+{
+	static const char *const libs[] = { "lib/i386-linux-gnu", "lib32", "lib" };
+	const char *token = strstr(entry, "$LIB/"), *search = getenv("LD_LIBRARY_PATH");
+	CLEANUP(list_free) struct list folders = { 0 };
+
+	token = token ? token : strstr(entry, "${LIB}/");
+	if (strchr(entry, '/') && !token)
+		return is_32_bit(entry);
+	list_split(&folders, search && !token ? search : "", ":");
+	for (size_t i = 0; i < ARRAY_SIZE(libs); i++)
+		list_add(&folders,
+			 token ? cli_format("%.*s%s", (int)(token - entry), entry, libs[i])
+			       : cli_format("/usr/%s", libs[i]));
+	for (size_t i = 0; i < folders.count; i++)
+		if (is_32_bit(report_keep(cli_format("%s/%s", folders.items[i],
+						     token ? strchr(token, '/') + 1 : entry))))
+			return true;
+	return false;
+}
+
+/* Why the loader has passed over the entry, or NULL. $ORIGIN and its like vary by program. */
+static const char *breakage(const char *entry)
 {
 	const char *path = report_keep(preload_expand("", entry));
 
-	return *path == '/' && !strchr(path, '$') && access(path, F_OK);
+	if (overview_has_loaded(entry) || strchr(path, '$') || is_for_32_bit_programs(entry))
+		return NULL;
+	if (!strchr(path, '/'))
+		return "the loader cannot find or load";
+	return access(path, F_OK) ? "does not exist" : "is truncated, or no library that loads";
+}
+
+static void report_broken(const char *entry, const char *place)
+{
+	report_problem("%s names %s, which %s, so every program prints an error.", place, entry,
+		       breakage(entry));
 }
 
 static void check_variable(void)
@@ -54,17 +82,15 @@ static void check_variable(void)
 	for (size_t i = 0; i < entries.count; i++) {
 		const char *entry = entries.items[i];
 
-		if (!is_rival(entry) && !is_dangling(entry))
+		if (!is_rival(entry) && !breakage(entry))
 			kept = report_keep(
 				cli_format("%s%s%s", kept ? kept : "", kept ? ":" : "", entry));
 	}
 	for (size_t i = 0; i < entries.count; i++) {
 		if (is_rival(entries.items[i]))
 			report_rival(entries.items[i], "LD_PRELOAD");
-		else if (is_dangling(entries.items[i]))
-			report_problem(
-				"LD_PRELOAD names %s, which does not exist, so every program prints an error.",
-				entries.items[i]);
+		else if (breakage(entries.items[i]))
+			report_broken(entries.items[i], "LD_PRELOAD");
 		else
 			continue;
 		if (kept)
@@ -83,10 +109,8 @@ static void check_entry(const char *entry, bool is_ours)
 		report_command("sudoedit " PRELOAD_FILE);
 		return;
 	}
-	if (is_dangling(entry)) {
-		report_problem(PRELOAD_FILE
-			       " names %s, which does not exist, so every program prints an error.",
-			       entry);
+	if (breakage(entry)) {
+		report_broken(entry, PRELOAD_FILE);
 		report_command("%s", is_ours ? "sudo rocm-gtt disable" : "sudoedit " PRELOAD_FILE);
 		return;
 	}
@@ -103,12 +127,13 @@ static void check_entry(const char *entry, bool is_ours)
 	}
 }
 
-/* Returns whether it has an entry of ours. */
+/* Returns whether it has an entry of ours, be it a broken one. */
 static bool check_file(void)
 {
 	struct preload preload;
 	int error = preload_read("", &preload);
 	const char *ours, *entry = NULL;
+	bool has_broken = false;
 
 	if (error) {
 		report_problem(PRELOAD_FILE
@@ -120,10 +145,12 @@ static bool check_file(void)
 	ours = preload_next_ours(&preload, NULL);
 	while ((entry = preload_next(&preload, entry))) {
 		check_entry(entry, entry == ours);
-		if (entry == ours)
-			ours = preload_next_ours(&preload, ours);
+		if (entry != ours)
+			continue;
+		has_broken |= breakage(entry) != NULL;
+		ours = preload_next_ours(&preload, ours);
 	}
-	return preload_next_ours(&preload, NULL);
+	return has_broken || overview_is_enabled();
 }
 
 void check_preload(const struct doctor *doctor)

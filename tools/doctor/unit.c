@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include <errno.h>
+#include <glob.h>
 
 #include "cli.h"
 #include "text.h"
@@ -136,16 +137,30 @@ static void read_drop_ins(struct reader *reader, const char *name)
 			read_file(reader, files.items[i]);
 }
 
+static void read_environment_files(struct unit *unit, const char *pattern)
+{
+	CLEANUP(list_free) struct list lines = { 0 };
+	CLEANUP(globfree) glob_t files = { 0 };
+
+	glob(pattern + (*pattern == '-'), GLOB_NOCHECK, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		read_lines(unit, files.gl_pathv[i], &lines);
+	for (size_t i = 0; i < lines.count; i++) {
+		char *value = lines.items[i];
+		const char *name = trim(strsep(&value, "="));
+		CLEANUP(freep) char *entry = value ? cli_format("%s=%s", name, trim(value)) : NULL;
+
+		if (entry)
+			add_words(&unit->environment, entry, "");
+	}
+}
+
 static void finish_environment(struct reader *reader)
 {
 	struct list *environment = &reader->unit->environment;
-	CLEANUP(list_free) struct list lines = { 0 };
 
 	for (size_t i = 0; i < reader->files.count; i++)
-		read_lines(reader->unit, reader->files.items[i] + (*reader->files.items[i] == '-'),
-			   &lines);
-	for (size_t i = 0; i < lines.count; i++)
-		add_words(environment, lines.items[i], "");
+		read_environment_files(reader->unit, reader->files.items[i]);
 	for (size_t i = 0; i < environment->count; i++) {
 		char *entry = environment->items[i];
 		CLEANUP(freep) char *name = cli_format("%.*s", (int)strcspn(entry, "="), entry);

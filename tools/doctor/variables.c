@@ -34,48 +34,10 @@ static struct objection caution(const char *cause)
 	return (struct objection){ cause, false };
 }
 
-/* How many of this many GPUs the list selects. The runtimes stop at the first wrong item. */
-static size_t count_selected(const char *value, size_t gpus, bool *is_whole)
-{
-	CLEANUP(list_free) struct list items = { 0 };
-	size_t count = 0;
-
-	list_split(&items, value, ", ");
-	for (; count < items.count; count++) {
-		const char *rest = items.items[count];
-		uint64_t index;
-
-		if (!text_after(rest, "GPU-") &&
-		    (!text_take_number(&rest, 10, &index) || *rest || index >= gpus))
-			break;
-	}
-	*is_whole = count == items.count;
-	return count;
-}
-
 static struct objection judge_device_list(const struct variable *variable)
 {
-	const char *outer = environment_value(variable->environment, "ROCR_VISIBLE_DEVICES");
-	const struct machine *machine = &variable->doctor->overview.machine;
-	bool is_whole, is_shared = text_after(variable->name, "CUDA_");
-	size_t gpus = 0;
-
-	for (size_t i = 0; i < machine->gpu_count; i++)
-		gpus += !machine->gpus[i].render_error;
-	/* HIP counts among the GPUs that the HSA runtime has left it. */
-	if (outer && !text_after(variable->name, "ROCR_"))
-		gpus = count_selected(outer, gpus, &is_whole);
-	if (!gpus || (is_shared && environment_value(variable->environment, "HIP_VISIBLE_DEVICES")))
-		return none;
-	if (count_selected(variable->value, gpus, &is_whole))
-		return is_whole
-			       ? none
-			       : caution("lists a GPU that is not there; the rest of the list is ignored");
-	if (!*variable->value && !strcmp(variable->name, "GPU_DEVICE_ORDINAL"))
-		return none;
-	/* CUDA's variable may be meant for an NVIDIA card. */
-	return (struct objection){ "hides every AMD GPU; they are numbered from 0",
-				   !is_shared || access("/dev/nvidiactl", F_OK) };
+	return device_list_judge(variable->doctor, variable->environment, variable->name,
+				 variable->value);
 }
 
 static struct objection judge_switch(const struct variable *variable)

@@ -23,3 +23,6 @@ struct objection {
 
 struct objection override_judge(const struct doctor *doctor, const struct environment *environment,
 				const char *name, const char *value);
+struct objection device_list_judge(const struct doctor *doctor,
+				   const struct environment *environment, const char *name,
+				   const char *value);
