@@ -50,6 +50,7 @@ libforcegttalloc_la_SOURCES = \
 	lib/hooks.c \
 	lib/locks.c lib/locks.h \
 	lib/log.c lib/log.h \
+	lib/native.c lib/native.h \
 	lib/pointers.c lib/pointers.h \
 	lib/pools.c lib/pools.h \
 	lib/runtime.c lib/runtime.h \

@@ -4,25 +4,26 @@
 #include <pthread.h>
 
 #include "gfx.h"
-#include "locks.h"
 #include "log.h"
+#include "native.h"
 #include "spill.h"
-#include "table.h"
 
-/* For each native allocation: its bytes, with its pool's number in the bits below a page. */
-static struct table natives;
+/* Empty native blocks that are worth taking back: before a refusal, and before saying what is free.
+ */
+#define TRIM_FOR_ROOM (16 * MIB)
+#define TRIM_FOR_FIGURE (128 * MIB)
 
-/* For each thread: the size that it was last refused for want of RAM. */
+/* For each thread: the size that it was last refused. */
 static pthread_key_t refused_size;
 static bool has_refused_size;
 
 struct request {
+	struct pools *pools;
 	struct pool *pool;
 	size_t size;
 	uint64_t bytes; /* whole pages */
 	uint32_t flags;
 	void **pointer;
-	uint64_t pool_number;
 };
 
 void allocator_prepare(void)
@@ -44,7 +45,7 @@ static bool is_want_of_ram(enum verdict verdict)
 
 static hsa_status_t refuse(const struct request *request, enum verdict verdict)
 {
-	if (has_refused_size && is_want_of_ram(verdict))
+	if (has_refused_size)
 		pthread_setspecific(refused_size, (void *)request->size);
 	budget_explain_refusal(&request->pool->device->budget, verdict, request->size);
 	return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
@@ -58,38 +59,24 @@ static void explain(const struct request *request, const char *place)
 
 static hsa_status_t allocate_native(const struct request *request)
 {
-	const struct pool *pool = request->pool;
-	hsa_status_t status;
-	bool recorded;
+	hsa_status_t status = native_allocate(request->pools, request->pool, request->size,
+					      request->flags, request->pointer);
 
-	status = pool->runtime->pool_allocate(pool->native, request->size, request->flags,
-					      request->pointer);
-	if (status)
-		return status;
-	books_lock();
-	recorded = table_put(&natives, *request->pointer, request->bytes | request->pool_number);
-	books_unlock();
-	if (recorded)
-		budget_count_native(&pool->device->budget, request->bytes);
-	else
-		budget_release(request->bytes);
-	explain(request, "in the native pool");
-	return HSA_STATUS_SUCCESS;
+	if (!status)
+		explain(request, "in the native pool");
+	else if (is_shortage(status))
+		budget_native_refused(&request->pool->device->budget);
+	return status;
 }
 
 static hsa_status_t try_native(const struct request *request, enum verdict *verdict)
 {
-	struct budget *budget = &request->pool->device->budget;
 	CLEANUP(claim_drop) struct claim claim = NO_CLAIM;
-	hsa_status_t status;
+	uint64_t bytes = round_up(request->bytes, NATIVE_BLOCK);
 
-	*verdict = budget_ask_native(budget, request->bytes, &claim);
-	if (*verdict != VERDICT_GRANTED)
-		return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-	status = allocate_native(request);
-	if (is_shortage(status))
-		budget_native_refused(budget);
-	return status;
+	*verdict = budget_ask_native(&request->pool->device->budget, bytes, &claim);
+	return *verdict == VERDICT_GRANTED ? allocate_native(request)
+					   : HSA_STATUS_ERROR_OUT_OF_RESOURCES;
 }
 
 static bool try_present_slabs(const struct request *request)
@@ -126,14 +113,22 @@ static hsa_status_t try_ram(const struct request *request, uint64_t bytes)
 
 static hsa_status_t place(const struct request *request)
 {
-	const struct budget *budget = &request->pool->device->budget;
+	struct device *device = request->pool->device;
 	bool is_part = spill_is_part(request->size, request->flags);
 	enum verdict verdict;
 	hsa_status_t status;
 
-	if (is_part && budget_doubts_native(budget, request->bytes) && try_present_slabs(request))
+	if (native_is_packed(request->bytes, request->flags) &&
+	    budget_has_credit(&device->budget)) {
+		status = allocate_native(request);
+		if (!is_shortage(status))
+			return status;
+	}
+	if (is_part && device->budget.native_is_full && try_present_slabs(request))
 		return HSA_STATUS_SUCCESS;
 	status = try_native(request, &verdict);
+	if (verdict != VERDICT_GRANTED && native_trim(request->pools, device, TRIM_FOR_ROOM))
+		status = try_native(request, &verdict);
 	if (!is_shortage(status))
 		return status;
 	if (is_part && try_present_slabs(request))
@@ -145,7 +140,7 @@ static hsa_status_t place(const struct request *request)
 
 /*
  * OpenCL buffers and HIP arrays answer a refusal by asking for as much host memory, which would
- * take the reserve after all. Other host memory is the program's own affair.
+ * defeat the reserve and the limit. Other host memory is the program's own affair.
  */
 static hsa_status_t allocate_elsewhere(struct pools *pools, hsa_amd_memory_pool_t handle,
 				       size_t size, uint32_t flags, void **pointer)
@@ -157,7 +152,8 @@ static hsa_status_t allocate_elsewhere(struct pools *pools, hsa_amd_memory_pool_
 	if (pool) {
 		pthread_setspecific(refused_size, NULL);
 		if (size == refused &&
-		    is_want_of_ram(budget_ask_ram(&pool->device->budget, size, &claim)))
+		    (!budget_within_limit(&pool->device->budget, size) ||
+		     is_want_of_ram(budget_ask_ram(&pool->device->budget, size, &claim))))
 			return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
 	}
 	return pools->runtime->pool_allocate(handle, size, flags, pointer);
@@ -167,6 +163,7 @@ hsa_status_t allocator_allocate(struct pools *pools, hsa_amd_memory_pool_t pool,
 				uint32_t flags, void **pointer)
 {
 	struct request request = {
+		.pools = pools,
 		.pool = pools_find(pools, pool),
 		.size = size,
 		.bytes = round_up(size, SLAB_PAGE),
@@ -181,7 +178,6 @@ hsa_status_t allocator_allocate(struct pools *pools, hsa_amd_memory_pool_t pool,
 	if (!request.pool)
 		return allocate_elsewhere(pools, pool, size, flags, pointer);
 
-	request.pool_number = request.pool - pools->pools;
 	if (!budget_hold(&request.pool->device->budget, request.bytes))
 		return refuse(&request, VERDICT_OVER_LIMIT);
 	status = place(&request);
@@ -190,31 +186,25 @@ hsa_status_t allocator_allocate(struct pools *pools, hsa_amd_memory_pool_t pool,
 	return status;
 }
 
-hsa_status_t allocator_free(struct pools *pools, void *pointer, hsa_status_t (*native_free)(void *))
+hsa_status_t allocator_free(struct pools *pools, void *pointer,
+			    hsa_status_t (*runtime_free)(void *))
 {
 	hsa_status_t status;
-	uint64_t record, bytes;
-	bool is_native;
 
-	/* Off the books first: once it is freed, another thread may be given the same address. */
-	books_lock();
-	is_native = table_take(&natives, pointer, &record);
-	books_unlock();
-	if (!is_native)
-		return spill_free(pointer, &status) ? status : native_free(pointer);
+	if (native_free(pools, pointer, runtime_free, &status) || spill_free(pointer, &status))
+		return status;
+	return runtime_free(pointer);
+}
 
-	status = native_free(pointer);
-	bytes = record - record % SLAB_PAGE;
-	budget_count_native(&pools->pools[record % SLAB_PAGE].device->budget, -(int64_t)bytes);
-	budget_release(bytes);
-	return status;
+uint64_t allocator_room(struct pools *pools, struct device *device)
+{
+	native_trim(pools, device, TRIM_FOR_FIGURE);
+	return room_free(device->budget.plan, budget_holdings());
 }
 
 void allocator_forget_all(struct pools *pools)
 {
 	spill_forget_all(pools);
-	books_lock();
-	table_clear(&natives);
-	books_unlock();
+	native_forget_all();
 	budget_reset();
 }

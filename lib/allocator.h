@@ -7,9 +7,12 @@
 hsa_status_t allocator_allocate(struct pools *pools, hsa_amd_memory_pool_t pool, size_t size,
 				uint32_t flags, void **pointer);
 
-/* `native_free` is the function that the program called. */
+/* `runtime_free` is the function that the program called. */
 hsa_status_t allocator_free(struct pools *pools, void *pointer,
-			    hsa_status_t (*native_free)(void *));
+			    hsa_status_t (*runtime_free)(void *));
+
+/* What the GPU has free. */
+uint64_t allocator_room(struct pools *pools, struct device *device);
 
 /* Once in a process, before the first allocation. */
 void allocator_prepare(void);

@@ -6,8 +6,9 @@
 #include "gfx.h"
 #include "log.h"
 
-/* ROOM_MARGIN covers this for eight processes, even where the runtime doubles it by rounding. */
+/* ROOM_MARGIN covers this for sixteen processes. */
 #define CREDIT (8 * MIB)
+#define PROGRESS (16 * MIB)
 #define PATIENCE_NS (2 * NS_PER_SECOND)
 #define NS_PER_SECOND INT64_C(1000000000)
 
@@ -21,6 +22,11 @@ struct holdings budget_holdings(void)
 void budget_reset(void)
 {
 	held_total = held_ram = held_gtt = 0;
+}
+
+bool budget_within_limit(const struct budget *budget, uint64_t bytes)
+{
+	return held_total + bytes <= budget->plan->limit;
 }
 
 bool budget_hold(const struct budget *budget, uint64_t bytes)
@@ -50,14 +56,18 @@ static int64_t now_ns(void)
 /*
  * A rival's claim counts twice while its pages are being pinned, and two rivals may each see the
  * other. So where only claims are in the way, step back for a random moment and look again.
+ * Pinning many GiB takes seconds, so patience lasts for as long as MemAvailable keeps falling.
  */
 static enum verdict claim_ram(const struct gpu_plan *plan, uint64_t bytes, struct claim *claim,
 			      uint64_t *room)
 {
-	for (int64_t start = now_ns(), now = start;; now = now_ns()) {
+	uint64_t lowest = UNLIMITED;
+	int64_t last_progress = 0;
+
+	for (;;) {
 		/* Claims first: one that is gone by now shows in MemAvailable. */
 		uint64_t rivals = claim_stake(claim, bytes), ram, cgroup;
-		bool out_of_patience = now - start > PATIENCE_NS;
+		bool out_of_patience;
 
 		if (!room_in_ram(plan, &ram))
 			return VERDICT_BLIND;
@@ -65,6 +75,11 @@ static enum verdict claim_ram(const struct gpu_plan *plan, uint64_t bytes, struc
 		if (bytes > min_u64(ram, cgroup))
 			return cgroup < ram ? VERDICT_OVER_CGROUP : VERDICT_OVER_RESERVE;
 
+		if (ram + PROGRESS < lowest) {
+			lowest = ram;
+			last_progress = now_ns();
+		}
+		out_of_patience = now_ns() - last_progress > PATIENCE_NS;
 		/* A rival that takes this long is stopped, and most likely in another cgroup. */
 		*room = min_u64(left_of(ram, rivals),
 				left_of(cgroup, out_of_patience ? 0 : rivals));
@@ -88,39 +103,44 @@ enum verdict budget_ask_ram(struct budget *budget, uint64_t bytes, struct claim 
 	return verdict;
 }
 
-static bool spend_credit(struct budget *budget, uint64_t bytes)
-{
-	uint64_t credit = budget->credit;
-
-	while (credit >= bytes)
-		if (atomic_compare_exchange_weak(&budget->credit, &credit, credit - bytes))
-			return true;
-	return false;
-}
-
 enum verdict budget_ask_native(struct budget *budget, uint64_t bytes, struct claim *claim)
 {
+	uint64_t pool = room_in_native_pool(budget->plan), ram = UNLIMITED;
 	enum verdict verdict = VERDICT_GRANTED;
-	uint64_t pool, ram = UNLIMITED;
 
-	if (spend_credit(budget, bytes))
-		return VERDICT_GRANTED;
-	pool = room_in_native_pool(budget->plan);
 	if (bytes > pool)
 		verdict = VERDICT_POOL_FULL;
-	else if (budget->plan->gpu->pool_is_gtt)
+	else if (gpu_pool_may_be_gtt(budget->plan->gpu))
 		verdict = claim_ram(budget->plan, bytes, claim, &ram);
 
 	if (verdict == VERDICT_GRANTED)
 		budget->credit = min_u64(min_u64(pool, ram) - bytes, CREDIT);
-	if (bytes <= CREDIT)
+	if (bytes <= NATIVE_BLOCK)
 		budget->native_is_full = verdict != VERDICT_GRANTED;
 	return verdict;
 }
 
-bool budget_doubts_native(const struct budget *budget, uint64_t bytes)
+/* Adds to a count of blocks, within 0 and the ceiling. */
+static void adjust(_Atomic uint64_t *count, int64_t bytes, uint64_t ceiling)
 {
-	return budget->native_is_full && budget->credit < bytes;
+	uint64_t old = *count;
+
+	while (!atomic_compare_exchange_weak(
+		count, &old, bytes < 0 ? left_of(old, -bytes) : min_u64(old + bytes, ceiling)))
+		continue;
+}
+
+void budget_block_filled(struct budget *budget)
+{
+	adjust(&budget->credit, -(int64_t)NATIVE_BLOCK, CREDIT);
+	adjust(&budget->emptied, -(int64_t)NATIVE_BLOCK, UNLIMITED);
+}
+
+/* The runtime frees the block, or keeps it for the next one. Either way another costs nothing. */
+void budget_block_emptied(struct budget *budget)
+{
+	adjust(&budget->credit, NATIVE_BLOCK, CREDIT);
+	adjust(&budget->emptied, NATIVE_BLOCK, UNLIMITED);
 }
 
 void budget_native_refused(struct budget *budget)
@@ -131,20 +151,12 @@ void budget_native_refused(struct budget *budget)
 
 void budget_count_native(struct budget *budget, int64_t bytes)
 {
-	uint64_t credit = budget->credit;
-
 	budget->native += bytes;
 	if (budget->plan->gpu->pool_is_gtt) {
 		held_ram += bytes;
 		held_gtt += bytes;
 	}
-	if (bytes >= 0)
-		return;
-	/* What was just freed may be had again without looking. */
-	while (!atomic_compare_exchange_weak(&budget->credit, &credit,
-					     min_u64(credit - bytes, CREDIT)))
-		continue;
-	if (credit - bytes >= CREDIT)
+	if (bytes < -(int64_t)NATIVE_BLOCK)
 		budget->native_is_full = false;
 }
 

@@ -10,11 +10,14 @@
 /* No machine has this much, and below it no sum of ours overflows. */
 #define ABSURD_SIZE (UINT64_C(1) << 46)
 
+#define NATIVE_BLOCK (2 * MIB)
+
 struct budget {
 	const struct gpu_plan *plan;
 	_Atomic uint64_t native, spilled; /* bytes that this process holds on the GPU */
-	_Atomic uint64_t credit; /* native bytes that may be had without looking at the machine */
-	atomic_bool native_is_full;
+	_Atomic uint64_t credit;  /* native blocks that may be had without looking at the machine */
+	_Atomic uint64_t emptied; /* native blocks that the runtime may be keeping empty */
+	atomic_bool native_is_full; /* as last seen; asking again would most likely be wasted */
 };
 
 enum verdict {
@@ -28,6 +31,8 @@ enum verdict {
 	VERDICT_BLIND, /* MemAvailable cannot be read */
 };
 
+bool budget_within_limit(const struct budget *budget, uint64_t bytes);
+
 /* Counts an allocation against `limit`, wherever it will go. */
 bool budget_hold(const struct budget *budget, uint64_t bytes);
 void budget_release(uint64_t bytes);
@@ -36,8 +41,14 @@ void budget_release(uint64_t bytes);
 enum verdict budget_ask_native(struct budget *budget, uint64_t bytes, struct claim *claim);
 enum verdict budget_ask_ram(struct budget *budget, uint64_t bytes, struct claim *claim);
 
-/* True when asking for native memory would most likely be a wasted system call. */
-bool budget_doubts_native(const struct budget *budget, uint64_t bytes);
+/* Whether one more native block may be had without asking. */
+static inline bool budget_has_credit(const struct budget *budget)
+{
+	return budget->credit >= NATIVE_BLOCK;
+}
+
+void budget_block_filled(struct budget *budget);
+void budget_block_emptied(struct budget *budget);
 void budget_native_refused(struct budget *budget);
 
 /* Driver memory that was got (positive) or given back (negative). */

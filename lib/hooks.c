@@ -52,13 +52,13 @@ EXPORT hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t memory_po
 	return allocator_allocate(pools, memory_pool, size, flags, ptr);
 }
 
-static hsa_status_t free_with(const struct runtime *runtime, hsa_status_t (*native_free)(void *),
+static hsa_status_t free_with(const struct runtime *runtime, hsa_status_t (*runtime_free)(void *),
 			      void *pointer)
 {
 	KEEP_ERRNO;
 	struct pools *pools = pools_of(runtime);
 
-	return pools ? allocator_free(pools, pointer, native_free) : native_free(pointer);
+	return pools ? allocator_free(pools, pointer, runtime_free) : runtime_free(pointer);
 }
 
 EXPORT hsa_status_t hsa_amd_memory_pool_free(void *ptr)
@@ -103,7 +103,7 @@ EXPORT hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attri
 	KEEP_ERRNO;
 	const struct runtime *runtime = runtime_of(CALLER);
 	struct pools *pools = pools_of(runtime);
-	const struct device *device;
+	struct device *device;
 	hsa_status_t status;
 
 	if (!runtime)
@@ -113,7 +113,7 @@ EXPORT hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attri
 		return status;
 	device = pools_find_device(pools, agent);
 	if (device)
-		*(uint64_t *)value = room_free(device->budget.plan, budget_holdings());
+		*(uint64_t *)value = allocator_room(pools, device);
 	return status;
 }
 

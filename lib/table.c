@@ -98,6 +98,26 @@ bool table_take(struct table *table, const void *address, uint64_t *value)
 	return true;
 }
 
+bool table_count_up(struct table *table, const void *address)
+{
+	struct table_slot *slot = table->count ? &table->slots[probe(table, address)] : NULL;
+
+	if (slot && slot->address) {
+		slot->value++;
+		return false;
+	}
+	table_put(table, address, 1);
+	return true;
+}
+
+bool table_count_down(struct table *table, const void *address)
+{
+	struct table_slot *slot = table->count ? &table->slots[probe(table, address)] : NULL;
+	uint64_t zero;
+
+	return slot && slot->address && !--slot->value && table_take(table, address, &zero);
+}
+
 void table_clear(struct table *table)
 {
 	free(table->slots);

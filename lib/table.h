@@ -16,4 +16,9 @@ bool table_put(struct table *table, const void *address, uint64_t value);
 
 bool table_get(const struct table *table, const void *address, uint64_t *value);
 bool table_take(struct table *table, const void *address, uint64_t *value);
+
+/* The word as a count, with no entry for 0. Each is true where the count was, or is now, 0. */
+bool table_count_up(struct table *table, const void *address);
+bool table_count_down(struct table *table, const void *address);
+
 void table_clear(struct table *table);

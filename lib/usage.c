@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "allocator.h"
 #include "export.h"
 #include "objects.h"
 #include "rocm-gtt.h"
@@ -8,7 +9,7 @@ EXPORT int rocm_gtt_get_usage(unsigned int index, struct rocm_gtt_usage *usage, 
 {
 	KEEP_ERRNO;
 	__typeof__(rocm_gtt_get_usage) *senior = objects_senior_copy(__func__);
-	const struct pools *pools = session_pools();
+	struct pools *pools = session_pools();
 	const struct budget *budget;
 	struct rocm_gtt_usage figures;
 
@@ -21,7 +22,7 @@ EXPORT int rocm_gtt_get_usage(unsigned int index, struct rocm_gtt_usage *usage, 
 	budget = &pools->devices[index].budget;
 	figures = (struct rocm_gtt_usage){
 		.total = budget->plan->total,
-		.free = room_free(budget->plan, budget_holdings()),
+		.free = allocator_room(pools, &pools->devices[index]),
 		.native = budget->native,
 		.spilled = budget->spilled,
 		.reserve = budget->plan->reserve,

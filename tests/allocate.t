@@ -112,6 +112,27 @@ on_each_kernel matrix
 host_fallback_keeps_the_reserve() {
 	with fallback
 	expect lowest_after_array -ge $reserve
+	export ROCM_GTT_LIMIT=2G
+	with fallback
+}
+
+holes_are_not_taken_for_room() {
+	export SIM_KERNEL=6.15 SIM_BUSY_MIB=26000
+	with holes
+	expect lowest -ge $reserve
+}
+
+kept_blocks_are_room() {
+	export SIM_KERNEL=6.15 SIM_BUSY_MIB=26000
+	with kept-blocks take
+	with kept-blocks ask
+}
+
+pools_of_one_size_keep_the_reserve() {
+	export SIM_KERNEL=6.10 SIM_CARVEOUT_MIB=8192 SIM_GTT_MIB=8192 SIM_BUSY_MIB=26000
+	with fill
+	expect lowest -ge $reserve
+	expect our_free -le $(($(figure held) + 128))
 }
 
 page_cache_is_not_counted() {
@@ -159,7 +180,10 @@ restarts() {
 }
 
 runtimes() {
-	check "a refused array does not take the reserve as host memory" host_fallback_keeps_the_reserve
+	check "a refused array does not come back as host memory" host_fallback_keeps_the_reserve
+	check "holes in the runtime's blocks are not taken for room" holes_are_not_taken_for_room
+	check "empty blocks that the runtime keeps are room" kept_blocks_are_room
+	check "a carve-out as large as GTT still leaves the reserve" pools_of_one_size_keep_the_reserve
 	check "a cgroup's page cache counts as room" page_cache_is_not_counted
 	check "free respects the kernel's cap on pinning" free_respects_the_pinning_limit
 	check "ROCM_GTT_LOG explains each decision" log_explains

@@ -62,6 +62,7 @@ for SIM_KERNEL in 6.1 6.15; do
 	export SIM_KERNEL
 	check "kernel $SIM_KERNEL: a stopped or killed rival blocks nobody" outlasts_a_stalled_rival
 done
+check "a rival that is still pinning is waited for" with slow-rival
 needs "only root can become other users" test "$(id -u)" = 0
 for SIM_KERNEL in 6.1 6.15; do
 	check "kernel $SIM_KERNEL: eight users at once leave the reserve" reserve_holds_among_rivals

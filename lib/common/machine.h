@@ -46,6 +46,19 @@ struct machine {
 
 void machine_read(struct machine *machine);
 
+/* Where the carve-out and GTT are of one size, nothing tells which of them the pool is. */
+static inline bool gpu_pool_may_be_gtt(const struct gpu *gpu)
+{
+	return gpu->pool_is_gtt || (gpu->kind == GPU_APU && gpu->pool_size == gpu->gtt_total);
+}
+
+/* amdgpu.gttsize can exceed the TTM limit, at which KFD stops. A pool of GTT shows that limit. */
+static inline uint64_t gpu_gtt_limit(const struct gpu *gpu)
+{
+	return gpu->pool_is_gtt && gpu->pool_size < gpu->gtt_total ? gpu->pool_size
+								   : gpu->gtt_total;
+}
+
 /* MemAvailable at this moment. */
 bool machine_available(uint64_t *bytes);
 

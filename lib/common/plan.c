@@ -229,7 +229,7 @@ static bool work_out_figures(const struct planner *planner, struct gpu_plan *pla
 	if (plan->mode == MODE_SPILL && !gpu->pool_is_gtt)
 		carve_out = left_of(gpu->pool_size, plan->vram_reserve);
 	if (plan->backing == BACKING_GTT)
-		ram = min_u64(ram, left_of(gpu->gtt_total, plan->vram_reserve));
+		ram = min_u64(ram, left_of(gpu_gtt_limit(gpu), plan->vram_reserve));
 	plan->pin_limit = pin_limit(gpu, machine->ram);
 	plan->total = min_u64(carve_out + ram, plan->limit) / MIB * MIB;
 	plan->largest = min_u64(max_u64(carve_out, ram), plan->total) / MIB * MIB;

@@ -19,7 +19,7 @@ uint64_t room_in_cgroup(uint64_t gtt_held)
 /* The display and the runtime's queues live in GTT too, so vram_reserve guards it as well. */
 uint64_t room_in_gtt(const struct gpu_plan *plan)
 {
-	return left_of(plan->gpu->gtt_total, plan->vram_reserve + gpu_gtt_used(plan->gpu));
+	return left_of(gpu_gtt_limit(plan->gpu), plan->vram_reserve + gpu_gtt_used(plan->gpu));
 }
 
 uint64_t room_in_native_pool(const struct gpu_plan *plan)
@@ -35,7 +35,8 @@ uint64_t room_in_native_pool(const struct gpu_plan *plan)
 
 uint64_t room_free(const struct gpu_plan *plan, struct holdings held)
 {
-	uint64_t carve_out = plan->gpu->pool_is_gtt ? 0 : room_in_native_pool(plan), ram = 0;
+	uint64_t carve_out = gpu_pool_may_be_gtt(plan->gpu) ? 0 : room_in_native_pool(plan),
+		 ram = 0;
 
 	room_in_ram(plan, &ram);
 	ram = min_u64(ram, room_in_cgroup(held.gtt));

@@ -7,8 +7,8 @@
 #define MARGIN (128 * MIB)
 #define VRAM_RESERVE (256 * MIB)
 #define SLAB (4 * MIB)
-/* Small native allocations run on 8 MiB of credit, which the runtime's rounding can double. */
-#define UNCHECKED (16 * MIB)
+/* Small native allocations run on this much credit. */
+#define UNCHECKED (8 * MIB)
 
 /* The budget as the manual tells it, worked out from the simulated kernel's own books. */
 struct model {
@@ -38,7 +38,7 @@ static void *checked_allocation(struct model *model, struct hsa_gpu gpu, size_t 
 {
 	uint64_t bytes = round_up(size, PAGE), before = stats().available, after;
 	bool within_limit = model->held + bytes <= model->limit;
-	bool fits_carve_out = bytes <= carve_out_room(model);
+	bool fits_carve_out = round_up(size, 2 * MIB) <= carve_out_room(model);
 	bool fits_ram = max_u64(bytes, SLAB) <= ram_room();
 	void *pointer = NULL;
 	hsa_status_t status = hsa_amd_memory_pool_allocate(gpu.pool, size, 0, &pointer);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include <pthread.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -66,22 +67,59 @@ static bool kfd_is_locked(void)
 	return found;
 }
 
-/* stalled-rival: one is stopped, and later killed, half-way through getting 14 of 26 GiB. */
-void scenario_stalled_rival(char **arguments)
+/* It stops half-way through getting 14 of the 26 GiB that there are. */
+static pid_t start_stopped_rival(void)
 {
 	pid_t child = fork();
-	struct hsa_gpu gpu = start_gpu();
-	void *pointer;
 	int status;
 
-	(void)arguments;
 	if (!child) {
+		struct hsa_gpu gpu = start_gpu();
+
 		sim_raise(SIM_ALLOCATE, SIGSTOP);
 		must_allocate(gpu, 14 * GIB);
 		_exit(EXIT_FAILURE);
 	}
 	EXPECT(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
 	EXPECT(kfd_is_locked());
+	return child;
+}
+
+static void *pin_slowly_then_end(void *rival)
+{
+	for (uint64_t step = 1; step <= 30; step++) {
+		sim_set_busy(2 * GIB + step * 64 * MIB);
+		usleep(100000);
+	}
+	OK(kill(*(pid_t *)rival, SIGKILL));
+	return NULL;
+}
+
+/* slow-rival: a claim that stays for three seconds, while RAM is seen to go, is waited for. */
+void scenario_slow_rival(char **arguments)
+{
+	pid_t child = start_stopped_rival();
+	struct hsa_gpu gpu = start_gpu();
+	hsa_status_t status;
+	pthread_t thread;
+	void *pointer;
+
+	(void)arguments;
+	OK(pthread_create(&thread, NULL, pin_slowly_then_end, &child));
+	status = hsa_amd_memory_pool_allocate(gpu.pool, 15 * GIB, 0, &pointer);
+	OK(pthread_join(thread, NULL));
+	OK(status);
+}
+
+/* stalled-rival: it stays stopped, and is later killed. */
+void scenario_stalled_rival(char **arguments)
+{
+	pid_t child = start_stopped_rival();
+	struct hsa_gpu gpu = start_gpu();
+	hsa_status_t status;
+	void *pointer;
+
+	(void)arguments;
 
 	/* What it is about to take stays its own; the rest is to be had. */
 	OK(hsa_amd_memory_pool_free(must_allocate(gpu, 10 * GIB)));
