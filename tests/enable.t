@@ -68,6 +68,8 @@ check "there and back: no final newline" with '/a:/b' round_trip '/a:/b\n%s \n'
 check "there and back: an unended comment" with '/a # why' round_trip '/a # why\n%s \n'
 check "there and back: our entry in a comment" with "#$entry\n" round_trip "#$entry\n%s\n"
 check "there and back: CRLF" with '/a\r\n' round_trip '/a\r\n%s\n'
+check "there and back: another's shim of our name" with '/opt/shim/libforcegttalloc.so\n' \
+	round_trip '/opt/shim/libforcegttalloc.so\n%s\n'
 check "there and back: a like name" with '/my-libforcegttalloc.so\n' round_trip \
 	'/my-libforcegttalloc.so\n%s\n'
 

@@ -15,7 +15,7 @@ fuzz() {
 	mkdir "$scratch/$target"
 	cd "$top_srcdir"
 	clang -g -O1 $sanitize -include "$top_builddir/build-config.h" -DSYSCONFDIR='"/etc"' \
-		-Ilib -Ilib/common -Itools -o "$scratch/fuzzer" "tests/fuzz/$target.c" "$@" \
+		-DLIBDIR='"/usr/lib"' -Ilib -Ilib/common -Itools -o "$scratch/fuzzer" "tests/fuzz/$target.c" "$@" \
 		$(pkg-config --cflags --libs inih)
 	setarch "$(uname -m)" -R "$scratch/fuzzer" $length -max_len=16384 -verbosity=0 -timeout=60 \
 		-print_final_stats=1 -artifact_prefix="$top_builddir/$target-" \

@@ -65,12 +65,24 @@ const char *preload_next(const struct preload *preload, const char *entry)
 	return NULL;
 }
 
-/* A comment that glibc missed may cling to the name. */
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+/*
+ * Hand-compiled shims have gone by our name too, with no version. So that one is ours only where we
+ * install it. A comment that glibc missed may cling to the name.
+ */
 static bool is_our_name(const char *entry)
 {
 	const char *slash = memrchr(entry, '/', strcspn(entry, "#"));
+	const char *name = slash ? slash + 1 : entry;
 
-	return !strncmp(slash ? slash + 1 : entry, OUR_NAME, strlen(OUR_NAME));
+	if (!starts_with(name, OUR_NAME))
+		return false;
+	return !slash || starts_with(name, OUR_NAME ".0") || starts_with(entry, LIBDIR "/") ||
+	       starts_with(entry, "/usr/lib") || starts_with(entry, "/usr/$");
 }
 
 const char *preload_next_ours(const struct preload *preload, const char *entry)
