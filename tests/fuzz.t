@@ -15,7 +15,7 @@ fuzz() {
 	mkdir "$scratch/$target"
 	cd "$top_srcdir"
 	clang -g -O1 $sanitize -include "$top_builddir/build-config.h" -DSYSCONFDIR='"/etc"' \
-		-DLIBDIR='"/usr/lib"' -Ilib -Ilib/common -Itools -o "$scratch/fuzzer" "tests/fuzz/$target.c" "$@" \
+		-DLIBDIR='"/usr/lib"' -Ilib -Ilib/common -o "$scratch/fuzzer" "tests/fuzz/$target.c" "$@" \
 		$(pkg-config --cflags --libs inih)
 	setarch "$(uname -m)" -R "$scratch/fuzzer" $length -max_len=16384 -verbosity=0 -timeout=60 \
 		-print_final_stats=1 -artifact_prefix="$top_builddir/$target-" \
@@ -30,7 +30,7 @@ common=lib/common
 check "sizes" fuzz size $common/size.c $common/text.c
 check "configuration files" fuzz config $common/config.c $common/config-parse.c $common/gfx.c \
 	$common/plan.c $common/precedence.c $common/setting.c $common/size.c $common/text.c
-check "ld.so.preload" fuzz preload tools/preload-text.c
+check "ld.so.preload" fuzz preload tools/support/preload-text.c
 check "offload bundles" fuzz bundle lib/target/bundle.c lib/target/code.c lib/target/elf-file.c \
 	lib/target/unpack.c $common/gfx.c $common/text.c
 

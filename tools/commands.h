@@ -3,14 +3,13 @@
 #pragma once
 
 #define EXIT_USAGE 2
-#define PENDING __attribute__((weak))
 
 int command_run(int argc, char **argv);
-PENDING int command_enable(int argc, char **argv);
-PENDING int command_disable(int argc, char **argv);
-PENDING int command_status(int argc, char **argv);
-PENDING int command_doctor(int argc, char **argv);
-PENDING int command_selftest(int argc, char **argv);
-PENDING int command_env(int argc, char **argv);
-PENDING int command_container_args(int argc, char **argv);
-PENDING int command_kernel_limit(int argc, char **argv);
+int command_enable(int argc, char **argv);
+int command_disable(int argc, char **argv);
+int command_status(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+int command_selftest(int argc, char **argv);
+int command_env(int argc, char **argv);
+int command_container_args(int argc, char **argv);
+int command_kernel_limit(int argc, char **argv);

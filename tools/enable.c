@@ -44,7 +44,7 @@ static char *parse_root(int argc, char **argv, const char *help)
 	return root;
 }
 
-/* The entry for our own installation. packaging.am lays the files out to suit it. */
+/* The entry for our own installation. install.am lays the files out to suit it. */
 static char *own_entry(const char *root)
 {
 	CLEANUP(freep) char *tail = cli_format("/%s", preload_lib(root));

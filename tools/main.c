@@ -25,8 +25,7 @@ static void print_help(FILE *out)
 	      "Lets ROCm programs use an AMD APU's RAM.\n\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i].run)
-			fprintf(out, "  %-16s%s\n", commands[i].name, commands[i].summary);
+		fprintf(out, "  %-16s%s\n", commands[i].name, commands[i].summary);
 	fputs("\nEach command has --help. See also rocm-gtt(1) and rocm-gtt.conf(5).\n", out);
 }
 
@@ -41,7 +40,7 @@ static int dispatch(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i].run && !strcmp(argv[0], commands[i].name))
+		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);
 	return cli_usage_error("there is no command '%s'", argv[0]);
 }

@@ -8,7 +8,7 @@
 #include "boot-tools.h"
 #include "cli.h"
 #include "output.h"
-#include "status.h"
+#include "status/status.h"
 
 static const char help[] =
 	"Usage: rocm-gtt doctor [--json]\n"
