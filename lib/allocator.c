@@ -8,8 +8,7 @@
 #include "native.h"
 #include "spill.h"
 
-/* Empty native blocks that are worth taking back: before a refusal, and before saying what is free.
- */
+/* Empty native blocks worth taking back: before a refusal, and before saying what is free. */
 #define TRIM_FOR_ROOM (16 * MIB)
 #define TRIM_FOR_FIGURE (128 * MIB)
 

@@ -56,9 +56,10 @@ void loan_end(struct loan *loan)
 	/* Someone changed the environment meanwhile: keep that, and pick ours out of it. */
 	for (size_t i = 0; i < loan->count; i++) {
 		size_t length = strcspn(loan->entries[i], "=");
-		CLEANUP(freep) char *name = strndup(loan->entries[i], length);
+		char *name = strndup(loan->entries[i], length);
 
 		if (name && getenv(name) == loan->entries[i] + length + 1)
 			unsetenv(name);
+		free(name);
 	}
 }

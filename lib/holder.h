@@ -3,6 +3,5 @@
 
 #include <stdint.h>
 
-/* Shows `rocm-gtt status` how much spilled memory this process holds. Call with the books locked.
- */
+/* Shows `rocm-gtt status` how much this process has spilled. Call with the books locked. */
 void holder_publish(uint64_t bytes);

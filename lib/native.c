@@ -9,8 +9,7 @@ static struct table records;
 #define RECORD_POOL UINT64_C(0xff)
 #define RECORD_PACKED UINT64_C(0x100)
 
-/* For each block: the allocations in it. Memory comes and goes with blocks, not with their parts.
- */
+/* For each block: the allocations in it. Memory comes and goes with blocks, not their parts. */
 static struct table blocks;
 
 static const void *block_of(const void *pointer)

@@ -56,8 +56,7 @@ hsa_status_t pointers_allow_access(const struct spill_view *view, uint32_t count
 {
 	hsa_status_t status;
 
-	/* Versions differ in their error for what is no allocation, so let this one give its own.
-	 */
+	/* Versions differ in their error for what is no allocation: let this one give its own. */
 	if (pointer != view->start)
 		return view->pool->runtime->allow_access(count, agents, NULL,
 							 (char *)view->buffer + 1);

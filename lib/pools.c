@@ -9,8 +9,7 @@
 #define GRAIN_EXTENDED_FINE 8U
 #define GRAINS 16
 
-/* An agent's pools, indexed by their global flags. A kernarg pool has a flag more, so stays apart.
- */
+/* An agent's pools, indexed by their global flags. A kernarg pool has one more, so stays apart. */
 struct grains {
 	const struct runtime *runtime;
 	hsa_amd_memory_pool_t pools[GRAINS];

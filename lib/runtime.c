@@ -75,8 +75,7 @@ static const struct runtime *adopt(const char *path, bool is_global)
 	/* Never closed, so that a plug-in's dlclose() cannot leave our pointers dangling. */
 	object = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
 	runtime = calloc(1, sizeof(*runtime));
-	/* RTLD_NEXT keeps other interposers in the chain, but a second copy of us would act twice.
-	 */
+	/* RTLD_NEXT keeps other interposers in the chain, but a copy of us would act twice. */
 	if (!object || !runtime ||
 	    !resolve(runtime, is_global && !dlsym(RTLD_NEXT, MARK_OF_OURS) ? RTLD_NEXT : object)) {
 		free(runtime);

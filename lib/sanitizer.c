@@ -3,8 +3,7 @@
 
 const char *__asan_default_options(void);
 
-/* An AddressSanitizer program exits at once under any preload, unless told that this one is safe.
- */
+/* An AddressSanitizer program exits at once under any preload, unless told that it is safe. */
 EXPORT __attribute__((no_sanitize("address"))) const char *__asan_default_options(void)
 {
 	return "verify_asan_link_order=0";

@@ -39,8 +39,8 @@ static bool add_slab_locked(struct buffer *buffer)
 
 	if (!pool->heap)
 		pool->heap = calloc(1, sizeof(*pool->heap));
-	buffer->slab = calloc(1, sizeof(*buffer->slab));
-	if (!pool->heap || !buffer->slab || !buffers_add(buffer))
+	buffer->slab = pool->heap ? calloc(1, sizeof(*buffer->slab)) : NULL;
+	if (!buffer->slab || !buffers_add(buffer))
 		return false;
 	buffer->slab->base = buffer->base;
 	slab_heap_add(pool->heap, buffer->slab);
@@ -102,7 +102,7 @@ bool spill_free(void *pointer, hsa_status_t *status)
 	if (buffer && !buffer->slab && buffer->base == pointer) {
 		unwanted = buffers_remove(buffer);
 		size = unwanted.bytes;
-	} else if (buffer && table_take(&part_sizes, pointer, &size)) {
+	} else if (buffer && buffer->slab && table_take(&part_sizes, pointer, &size)) {
 		table_take(&part_userdata, pointer, &userdata);
 		slab_give_back(buffer->pool->heap, buffer->slab, pointer, size);
 		unwanted = retire_if_empty_locked(buffer);
@@ -111,8 +111,7 @@ bool spill_free(void *pointer, hsa_status_t *status)
 	if (!buffer)
 		return false;
 
-	/* A second free of a slab's first part must not reach the runtime: it would take the slab.
-	 */
+	/* Freeing a slab's first part twice must not reach the runtime: it would take the slab. */
 	*status = size ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_ALLOCATION;
 	if (unwanted.base)
 		*status = buffer_destroy(&unwanted);

@@ -100,11 +100,13 @@ bool table_take(struct table *table, const void *address, uint64_t *value)
 
 bool table_count_up(struct table *table, const void *address)
 {
-	struct table_slot *slot = table->count ? &table->slots[probe(table, address)] : NULL;
+	if (table->count) {
+		struct table_slot *slot = &table->slots[probe(table, address)];
 
-	if (slot && slot->address) {
-		slot->value++;
-		return false;
+		if (slot->address) {
+			slot->value++;
+			return false;
+		}
 	}
 	table_put(table, address, 1);
 	return true;

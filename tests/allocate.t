@@ -14,7 +14,7 @@ every_call_gets_past_the_pool() {
 fills_ram_up_to_the_reserve() {
 	without fill
 	[ "$SIM_KERNEL" = 6.1 ] && bare=512 || bare=16384
-	expect held -le $bare
+	expect held -le "$bare"
 
 	with fill
 	held=$(figure held)
@@ -81,7 +81,7 @@ vram_reserve_stays_free() {
 	[ "$SIM_KERNEL" = 6.1 ] && usable=1024 || usable=3072
 	with take 64 80
 	expect held -eq 5120
-	expect native -le $usable
+	expect native -le "$usable"
 	expect native -ge $((usable - 256))
 }
 

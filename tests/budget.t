@@ -6,7 +6,7 @@
 follows_the_model() {
 	export SIM_CARVEOUT_MIB=4096 ROCM_GTT_LIMIT="$2M"
 	[ "$SIM_KERNEL" = 6.1 ] && carve_out=4096 || carve_out=0
-	with model "$hip$1" $carve_out "$2"
+	with model "$hip$1" "$carve_out" "$2"
 }
 
 matrix() {

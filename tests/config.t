@@ -46,7 +46,7 @@ check "an empty file" gives 29747 ''
 check "the last of two lines wins" gives 6144 '[default]\nlimit = 1G\n[default]\nlimit = 6G\n'
 for size in '6 GiB' 6gb 6144M 6.0G 6291456k 18.75%% '18.75 %%' 6442450944B .005859375T; do
 	[ "$size" = .005859375T ] && mib=6143 || mib=6144
-	check "the size $size" gives $mib "limit = $size\n"
+	check "the size $size" gives "$mib" "limit = $size\n"
 done
 check "a reserve of 0" gives 33024 'reserve = 0\n'
 

@@ -149,8 +149,7 @@ static int check_rivals(const struct boot *boot)
 
 static char *file_text(const struct gpu *gpu, uint64_t limit)
 {
-	/* Older drivers size GTT without asking TTM. One that gives an APU GTT is not among them.
-	 */
+	/* Older drivers size GTT without asking TTM. One that gives an APU GTT is newer. */
 	CLEANUP(freep)
 	char *older = cli_format("options amdgpu gttsize=%" PRIu64 "\n", limit / MIB);
 

@@ -21,8 +21,7 @@ static void closedirp(DIR **folder)
 		closedir(*folder);
 }
 
-/* "TensileLibrary_lazy_gfx1030.dat", "Kernels.so-000-gfx10-3-generic.hsaco", or a folder "gfx90c".
- */
+/* "TensileLibrary_lazy_gfx1030.dat", "Kernels.so-000-gfx10-3-generic.hsaco", a folder "gfx90c". */
 static void add_name(struct targets *targets, const char *file_name)
 {
 	const char *name = strstr(file_name, "gfx"), *end = name, *generic;

@@ -32,8 +32,7 @@ static unsigned int served_by(const struct code *code, const struct candidates *
 	return served;
 }
 
-/* The program's own code if it has any, else the libraries', when none of that serves a candidate.
- */
+/* The program's own code if it has any, else the libraries', when none of it serves a target. */
 static const struct code *find_stranger(const struct code *list,
 					const struct candidates *candidates, struct dialect dialect)
 {
@@ -61,8 +60,7 @@ struct verdict verdict_reach(const struct survey *survey, struct dialect dialect
 	for (const struct code *code = survey->code; code; code = code->next) {
 		unsigned int served = served_by(code, &candidates, dialect);
 
-		/* PyTorch loads code meant for data-centre cards alone. No choice could help that.
-		 */
+		/* PyTorch loads code for data-centre cards alone. No choice could help that. */
 		if (!served || (common & served) == common)
 			continue;
 		common &= served;

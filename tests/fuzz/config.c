@@ -75,11 +75,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 {
 	CLEANUP(config_free) struct config config = { 0 };
 	CLEANUP(config_free) struct config other = { 0 };
-	CLEANUP(freep) char *disguised = malloc(3 * length + 1);
+	char *disguised = malloc(3 * length + 1);
 	const struct origin origin = { LAYER_USER, "file", 0 };
 	bool parsed = config_parse(&config, origin, (const char *)data, length);
 
 	config_parse(&other, origin, disguised, disguise(disguised, data, length));
+	free(disguised);
 	check_alike(&config, &other);
 	if (parsed)
 		check_plan(&config);

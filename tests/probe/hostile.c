@@ -96,7 +96,7 @@ void scenario_hostile(char **arguments)
 	EXPECT(usage().free <= usage().total && errno == EDOM);
 	expect_files_untouched();
 	EXPECT(!sigpending(&pending) && !sigismember(&pending, SIGPIPE));
-	EXPECT(strcmp(arguments[0], "closed-stderr") || fcntl(STDERR_FILENO, F_GETFD) < 0);
+	EXPECT(strcmp(arguments[0], "closed-stderr") != 0 || fcntl(STDERR_FILENO, F_GETFD) < 0);
 	fflush(stdout);
 	_exit(EXIT_SUCCESS);
 }

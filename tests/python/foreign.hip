@@ -15,5 +15,6 @@ extern "C" int launch(void *data)
 {
 	void *arguments[] = { &data };
 
-	return hipLaunchKernel((const void *)kernel, { 1, 1, 1 }, { 1, 1, 1 }, arguments, 0, nullptr);
+	return hipLaunchKernel((const void *)kernel, { 1, 1, 1 }, { 1, 1, 1 }, arguments, 0,
+			       nullptr);
 }

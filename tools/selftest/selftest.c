@@ -167,8 +167,7 @@ static const struct trial *run_trials(struct trial *trials, unsigned int timeout
 			printf("%s: failed while %s: %s\n", trial->name, stage_name(report->stage),
 			       report->problem);
 			failed = failed ?: trial;
-			/* One backing may fail and the other work. A hung GPU is best left alone.
-			 */
+			/* One backing may fail and the other work. A hung GPU is left alone. */
 			if (is_first || report->outcome == OUTCOME_HUNG)
 				break;
 		}
