@@ -128,6 +128,8 @@ static uint64_t run(const char *name, char **arguments)
 		return time_pages(count);
 	if (!strcmp(name, "threads"))
 		return pairs_a_second(count);
+	if (!strcmp(name, "packing"))
+		return worst_packing(find_gpu(0), count);
 	if (!strcmp(name, "heap"))
 		return heap_growth(count, number(arguments[1]));
 	EXPECT(!strcmp(name, "churn"));

@@ -85,26 +85,6 @@ static void check_many(void)
 	EXPECT(stats().buffers_created == before.buffers_created);
 }
 
-static void check_packing(void)
-{
-	static size_t sizes[16384];
-	struct hsa_gpu gpu = start_gpu();
-	uint64_t seed = 1, live_bytes = 0, worst = 0;
-
-	for (size_t step = 0; step < 500000; step++) {
-		size_t i = step < ARRAY_SIZE(sizes) ? step : next_random(&seed) % ARRAY_SIZE(sizes);
-
-		OK(hsa_amd_memory_pool_free(live[i]));
-		live_bytes -= sizes[i];
-		sizes[i] = random_size(&seed, 256, MIB);
-		live[i] = must_allocate(gpu, sizes[i]);
-		live_bytes += sizes[i];
-		if (step >= ARRAY_SIZE(sizes) && step % 500 == 0)
-			worst = max_u64(worst, usage().spilled * 100 / live_bytes);
-	}
-	printf("percent=%" PRIu64 "\n", worst);
-}
-
 static bool has_vm_flag(const void *address, const char *flag)
 {
 	FILE *smaps = fopen("/proc/self/smaps", "r");
@@ -148,7 +128,7 @@ void scenario_parts(char **arguments)
 	else if (!strcmp(arguments[0], "many"))
 		check_many();
 	else if (!strcmp(arguments[0], "packing"))
-		check_packing();
+		printf("percent=%" PRIu64 "\n", worst_packing(start_gpu(), 16384));
 	else
 		check_huge_pages();
 }
