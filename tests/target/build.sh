@@ -12,7 +12,9 @@ use_compilers() {
 }
 
 needs_new_clang() {
-	needs "clang-19 is not installed" command -v clang-19
+	for tool in clang-19 clang-offload-bundler-19 ld.lld-19 llvm-objcopy-19; do
+		needs "$tool is not installed" command -v $tool
+	done
 }
 
 # kernel [new:]TARGET[,TARGET...]: prints an object's path. "new:" takes a Clang that has generic
