@@ -89,6 +89,11 @@ devices() {
 	lines_in err 0
 }
 
+owning_groups() {
+	arguments navi22+rembrandt 'chgrp 4001 /dev/kfd; chgrp 4002 /dev/dri/*'
+	is "$(sed -n 's/^--group-add=//p' "$scratch/out" | xargs)" "4001 4002"
+}
+
 rootless() {
 	arguments rembrandt : --rootless
 	is "$(grep group "$scratch/out")" --group-add=keep-groups
@@ -171,6 +176,8 @@ check "a file that other users cannot read is named" private_file
 check "what the shell or the engine would break is refused" unsafe_words
 check "no GPU" no_gpu
 check "a wrong configuration" bad_configuration
+needs "only root can give a node to another group" test "$(id -u)" = 0
+check "the groups are those that own the nodes" owning_groups
 
 engine=bwrap
 for version in 6 5; do

@@ -66,7 +66,8 @@ check "there and back: one empty line" with '\n' round_trip '\n%s\n'
 check "there and back: every separator" with '/a /b\t/c:/d\n\n' round_trip '/a /b\t/c:/d\n\n%s\n'
 check "there and back: no final newline" with '/a:/b' round_trip '/a:/b\n%s \n'
 check "there and back: an unended comment" with '/a # why' round_trip '/a # why\n%s \n'
-check "there and back: our entry in a comment" with "#$entry\n" round_trip "#$entry\n%s\n"
+check "there and back: our entry in a comment" with "#$entry $entry\n" \
+	round_trip "#$entry $entry\n%s\n"
 check "there and back: CRLF" with '/a\r\n' round_trip '/a\r\n%s\n'
 check "there and back: another's shim of our name" with '/opt/shim/libforcegttalloc.so\n' \
 	round_trip '/opt/shim/libforcegttalloc.so\n%s\n'
@@ -306,6 +307,15 @@ interrupted() {
 	unchanged
 }
 check "SIGTERM leaves no temporary file" with '/a\n' interrupted
+
+# The moment in which a library is absent or half written is too short to be caught by chance.
+installs_by_rename() {
+	MAKEFLAGS='' strace -f -e trace=%file -o "$scratch/trace" \
+		make -s -C "$top_builddir" DESTDIR="$scratch/installed" install-libLTLIBRARIES
+	has trace "rename.*$name.0.0\""
+	lacks trace 'unlink.*libforcegttalloc[^/"]*"|libforcegttalloc[^/"]*", O_(WRONLY|RDWR)'
+}
+check "make install replaces the library by rename alone" installs_by_rename
 
 skip_reason=
 needs "no mount namespace is to be had" unshare -rm mount -t tmpfs none "$scratch"

@@ -9,9 +9,24 @@ run_kernels() {
 	capture sim "$gpu" "$ROCM_GTT" run --mode always "$@" "$programs/kernels"
 }
 
+# moves_data KIND GPU [OPTION...]: the driver's trace shows the kind of memory that was tried.
 moves_data() {
+	export SIM_TRACE=1
+	kind=$1
+	shift
 	run_kernels "$@"
 	status_is 0
+	has err "alloc .*bytes=$((6 << 20)) $kind\$"
+}
+
+in_pinned_memory() {
+	moves_data USERPTR rembrandt
+	has err 'sdma copy'
+}
+
+in_gtt() {
+	moves_data GTT cezanne --backing gtt
+	lacks err 'sdma copy'
 }
 
 notices_skipped_kernels() {
@@ -23,8 +38,8 @@ notices_skipped_kernels() {
 
 for version in 5 6; do
 	use_hip $version
-	check "fills and copies in slabs and in large pinned buffers" moves_data rembrandt
-	check "the same in GTT, with no SDMA" moves_data cezanne --backing gtt
+	check "fills and copies in slabs and in large pinned buffers" in_pinned_memory
+	check "the same in GTT, with no SDMA" in_gtt
 done
 check "kernels that do nothing are noticed" notices_skipped_kernels
 

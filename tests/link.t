@@ -71,13 +71,14 @@ plain_flag_is_dropped() {
 	gives '^512 MiB in all; 4000 MiB refused$' "$app"
 }
 
-# A copy has another inode, as when the build tree's is preloaded over an installed one.
+# One preloaded copy stands in for the linked one, by its soname. It takes two to have two loaded.
 acts_once() {
 	links $CC "$project/app.c" $libs -lamdhip64
 	gives "$large" env ROCM_GTT_LOG=1 "$app"
 	has err '^rocm-gtt: '
 	lines=$(wc -l <"$scratch/err")
-	for preloaded in "$library" "$top_builddir/.libs/libforcegttalloc.so.0"; do
+	built=$top_builddir/.libs/libforcegttalloc.so.0
+	for preloaded in "$library" "$built" "$built $library"; do
 		LD_PRELOAD=$preloaded gives "$large" env ROCM_GTT_LOG=1 "$app"
 		lines_in err "$lines"
 	done

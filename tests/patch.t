@@ -100,6 +100,13 @@ refused() {
 	lines_in err 1
 }
 
+odd_requests() {
+	capture pair odd_requests
+	status_is 0
+	# A size that wrapped round to 0 would give NULL too, but in silence.
+	has err 'refused 16777216 TiB'
+}
+
 gtt_kernel() {
 	export SIM_KERNEL=6.10
 	refused SIM_BUSY_MIB=25600 2 3 reserve
@@ -143,7 +150,7 @@ for version in 5 6; do
 	check "pair: reserve" refused SIM_BUSY_MIB=25600 2 3 reserve
 	check "pair: reserve, where the native pool is GTT" gtt_kernel
 	check "pair: cgroup" refused SIM_CGROUP_MIB=4096 2 3 memory.max
-	check "pair: no size, an absurd size, no such device, NULL" pair odd_requests
+	check "pair: no size, an absurd size, no such device, NULL" odd_requests
 	check "pair: free waits for a busy stream" pair waits
 	check "pair: honours the device, and keeps the current one" renumbered
 	check "pair: four threads" pair in_threads

@@ -108,14 +108,16 @@ def chooses_device(hip, apu, apu_in_driver):
 
 
 def in_threads(hip):
-    def churn(size):
+    def churn(size, count):
         for _ in range(20):
-            pointer = malloc(size)
-            assert pointer
-            free(pointer, size)
+            pointers = [malloc(size) for _ in range(count)]
+            assert all(pointers)
+            for pointer in pointers:
+                free(pointer, size)
 
+    # Many at once, so that one thread resizes the table that another is using.
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(churn, [4096, MIB, 200 * MIB, GIB]))
+        list(pool.map(churn, [4096, 4096, 200 * MIB, GIB], [2000, 2000, 1, 1]))
     assert held() == 0
 
 
