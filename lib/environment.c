@@ -1,19 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * setenv() may free the array that another thread's getenv() is walking. So we publish a new
- * array, with our variables at its front, and take them back by moving the pointer past them.
- * Nothing published is ever freed.
+ * setenv() may free the array that another thread's getenv() is walking. So we publish a copy with
+ * our variables at its front, which we never free, and then the program's own array again. Perl,
+ * for one, resizes and frees whatever array it finds, so the copy is a whole block from malloc()
+ * too.
  */
 #include "environment.h"
 
 #include <stdio.h>
 
-struct kept_environment {
-	struct kept_environment *earlier;
-	char *entries[];
-};
-
-static struct kept_environment *kept;
+/* For leak checkers. Each copy points to the one before, after its end. */
+static void *latest_copy;
 
 void loan_add(struct loan *loan, const char *name, const char *value)
 {
@@ -24,33 +21,45 @@ void loan_add(struct loan *loan, const char *name, const char *value)
 
 void loan_begin(struct loan *loan)
 {
-	struct kept_environment *copy;
-	char **present = environ;
 	size_t count = 0;
 
 	if (!loan->count)
 		return;
-	while (present && present[count])
+	loan->original = environ;
+	while (loan->original && loan->original[count])
 		count++;
-	copy = calloc(1, sizeof(*copy) + (loan->count + count + 1) * sizeof(char *));
-	if (!copy)
+	loan->copy = calloc(loan->count + count + 2, sizeof(char *));
+	if (!loan->copy)
 		return;
-	memcpy(copy->entries, loan->entries, loan->count * sizeof(char *));
+	memcpy(loan->copy, loan->entries, loan->count * sizeof(char *));
 	for (size_t i = 0; i < count; i++)
-		copy->entries[loan->count + i] = present[i];
-	copy->earlier = kept;
-	kept = copy;
-	loan->environment = copy->entries;
-	__atomic_store_n(&environ, loan->environment, __ATOMIC_RELEASE);
+		loan->copy[loan->count + i] = loan->original[i];
+	loan->copy[loan->count + count + 1] = latest_copy;
+	latest_copy = loan->copy;
+	__atomic_store_n(&environ, loan->copy, __ATOMIC_RELEASE);
+}
+
+static bool is_unchanged(const struct loan *loan)
+{
+	size_t at = 0;
+
+	if (environ != loan->copy)
+		return false;
+	for (; at < loan->count; at++)
+		if (environ[at] != loan->entries[at])
+			return false;
+	for (char **entry = loan->original; entry && *entry; entry++)
+		if (environ[at++] != *entry)
+			return false;
+	return !environ[at];
 }
 
 void loan_end(struct loan *loan)
 {
-	if (!loan->environment)
+	if (!loan->copy)
 		return;
-	if (environ == loan->environment &&
-	    !memcmp(environ, loan->entries, loan->count * sizeof(char *))) {
-		__atomic_store_n(&environ, loan->environment + loan->count, __ATOMIC_RELEASE);
+	if (is_unchanged(loan)) {
+		__atomic_store_n(&environ, loan->original, __ATOMIC_RELEASE);
 		return;
 	}
 	/* Someone changed the environment meanwhile: keep that, and pick ours out of it. */

@@ -9,7 +9,7 @@
 struct loan {
 	char *entries[PLAN_MAX_VARIABLES + MACHINE_MAX_GPUS];
 	size_t count;
-	char **environment;
+	char **original, **copy; /* of the environment */
 };
 
 void loan_add(struct loan *loan, const char *name, const char *value);

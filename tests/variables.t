@@ -62,6 +62,47 @@ leaves_the_environment_as_it_was() {
 	is "$(grep -c ^HSA_ after)" 0
 }
 
+# Perl resizes and frees the environment's array as its own.
+gives_perl_its_environment_back() {
+	echo 'int hipInit(int); void start(void) { hipInit(0); }' >"$scratch/start.c"
+	$CC -shared -fPIC -o "$scratch/start.so" "$scratch/start.c" "$HIP_LIBRARY"
+	# shellcheck disable=SC2016
+	capture sim cezanne "$ROCM_GTT" run --log perl -MDynaLoader -e '
+		my $start = DynaLoader::dl_find_symbol(DynaLoader::dl_load_file($ARGV[0]), "start");
+		DynaLoader::dl_install_xsub("start", $start)->();
+		$ENV{ADDED} = "added";
+		system "printenv ADDED"' "$scratch/start.so"
+	has err 'HSA_ENABLE_SDMA=0 is set'
+	prints added
+}
+
+# chooses_the_apu SECTION
+chooses_the_apu() {
+	configured navi22+rembrandt gfx1030 "[$1]" 'ROCR_VISIBLE_DEVICES = 1'
+	is_silent
+	ROCR_VISIBLE_DEVICES=0 configured navi22+rembrandt gfx1031 "[$1]" 'ROCR_VISIBLE_DEVICES = 1'
+}
+
+run_supplies_device_lists() {
+	for name in HIP_VISIBLE_DEVICES GPU_DEVICE_ORDINAL; do
+		user_config '[program printenv]' "$name = 1"
+		capture sim navi22+rembrandt "$ROCM_GTT" run printenv $name
+		prints 1
+	done
+}
+
+old_runtime_gets_the_users_target_for_one_gpu() {
+	HSA_OVERRIDE_GFX_VERSION_1=10.3.2 configured rembrandt gfx1032
+	configured rembrandt gfx1032 '[gfx1035]' 'HSA_OVERRIDE_GFX_VERSION_1 = 10.3.2'
+	HSA_OVERRIDE_GFX_VERSION_2=10.3.2 configured navi22+rembrandt 'gfx1031 gfx1035'
+	says 'before ROCm 6.3, 10.3.2 would reach gfx1031'
+}
+
+none_reaches_a_discrete_card() {
+	configured navi22 gfx1031 '[gfx1031]' 'gfx_fallback = 10.3.0' '[program app]' 'gfx_fallback = none'
+	ROCM_GTT_GFX_FALLBACK=none configured navi22 gfx1031 '[gfx1031]' 'gfx_fallback = 10.3.0'
+}
+
 # refuses MESSAGE LINE...: the last line is at fault.
 refuses() {
 	message=$1
@@ -111,6 +152,20 @@ matches_scripts() {
 	script_gets gfx1032 python3 -Bc 'import other # /main.py'
 }
 
+workers_share_their_scripts_section() {
+	cd "$scratch"
+	cp "$sources/agent.py" .
+	cat >main.py <<-EOF
+		import multiprocessing, sys
+		if __name__ == "__main__":
+		    multiprocessing.get_context(sys.argv[1]).Process(target=exec, args=["import agent"]).start()
+	EOF
+	user_config '[program main.py]' 'HSA_OVERRIDE_GFX_VERSION = 10.3.1'
+	for method in fork spawn forkserver; do
+		script_gets gfx1031 python3 main.py $method
+	done
+}
+
 supplies_pre_vega() {
 	capture sim polaris "$ROCM_GTT" run printenv ROC_ENABLE_PRE_VEGA
 	prints 1
@@ -158,12 +213,18 @@ for version in 5 6; do
 	check "the configuration's target wins over the choice" \
 		configured rembrandt gfx1032 '[gfx1035]' 'HSA_OVERRIDE_GFX_VERSION = 10.3.2'
 	check "a child inherits nothing" leaves_the_environment_as_it_was
+	check "Perl gets its own environment back" gives_perl_its_environment_back
+	check "a program's section can hide the discrete card" chooses_the_apu 'program app'
+	check "the APU's section can hide the APU" \
+		configured navi22+rembrandt gfx1031 '[gfx1035]' 'ROCR_VISIBLE_DEVICES = 0'
 	check "a discrete card spills only when its own section asks" spills_when_asked navi22 gfx1031
 done
 
 use_compilers 5
 check "with one variable for all, a configured target spares the discrete card" \
 	configured navi22+rembrandt 'gfx1031 gfx1035' '[gfx1035]' 'HSA_OVERRIDE_GFX_VERSION = 10.3.2'
+check "a target set for one GPU is passed on as the one for all" \
+	old_runtime_gets_the_users_target_for_one_gpu
 
 use_compilers 6
 check "the user's target for one GPU wins on that GPU" users_target_for_one_gpu_wins
@@ -176,6 +237,9 @@ check "a discrete card's target does not reach the APU" \
 check "a discrete card's own section can give it a fallback" \
 	configured navi22 gfx1030 '[gfx1031]' 'gfx_fallback = 10.3.0'
 check "no other section can" configured navi22 gfx1031 '[default]' 'gfx_fallback = 10.3.0'
+check "any section can take it away" none_reaches_a_discrete_card
+check "a target for one node is judged by that node alone" configured rembrandt+navi31 \
+	'gfx1030 gfx1100' '[default]' 'HSA_OVERRIDE_GFX_VERSION_2 = 11.0.0'
 check "mode = off sets no target" configured rembrandt gfx1035 '[default]' 'mode = off'
 
 check "an empty target is refused with its line" refuses_each 'such as 10.3.0' gfx1035 ''
@@ -194,7 +258,9 @@ check "a program section is for its program alone" \
 check "gfx803 is planned to spill only when its section asks" plans_to_spill_on_polaris
 check "run supplies ROC_ENABLE_PRE_VEGA on gfx803 alone" supplies_pre_vega
 check "run supplies it beside other GPUs too" supplies_pre_vega_beside_others
+check "run supplies a choice of devices beside a discrete card" run_supplies_device_lists
 needs "python3 is not installed" command -v python3
 check "a program section matches an interpreter's script" matches_scripts
+check "and its multiprocessing workers" workers_share_their_scripts_section
 
 done_testing

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include <signal.h>
 #include <stdio.h>
 
 #include "cli.h"
@@ -39,6 +40,9 @@ static int dispatch(int argc, char **argv)
 		puts(PACKAGE_STRING);
 		return EXIT_SUCCESS;
 	}
+	/* Some launchers ignore it, which leaves no child's status to collect. run passes it on. */
+	if (strcmp(argv[0], "run") != 0)
+		signal(SIGCHLD, SIG_DFL);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);

@@ -142,10 +142,17 @@ static bool is_listed(const char *list, unsigned int index)
 	return false;
 }
 
+void machine_show_only(struct machine *machine, const char *list)
+{
+	unsigned int index = 0;
+
+	for (struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->gpu_count; gpu++)
+		gpu->visible = !gpu->render_error && is_listed(list, index++);
+}
+
 static void read_gpus(struct machine *machine)
 {
-	const char *visible = getenv("ROCR_VISIBLE_DEVICES");
-	unsigned int runtime_nodes = 0, runtime_gpus = 0;
+	unsigned int runtime_nodes = 0;
 	char properties[4096];
 
 	for (unsigned int node = 0; machine->gpu_count < MACHINE_MAX_GPUS; node++) {
@@ -164,10 +171,8 @@ static void read_gpus(struct machine *machine)
 		}
 		gpu = &machine->gpus[machine->gpu_count++];
 		read_gpu(gpu, node, properties);
-		if (gpu->render_error)
-			continue;
-		gpu->runtime_node = runtime_nodes++;
-		gpu->visible = is_listed(visible, runtime_gpus++);
+		if (!gpu->render_error)
+			gpu->runtime_node = runtime_nodes++;
 	}
 }
 
@@ -175,6 +180,7 @@ void machine_read(struct machine *machine)
 {
 	*machine = (struct machine){ 0 };
 	read_gpus(machine);
+	machine_show_only(machine, getenv(VISIBLE_VARIABLE));
 	meminfo_figure("MemTotal", &machine->ram);
 	machine->cgroup = cgroup_read();
 }

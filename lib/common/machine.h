@@ -9,6 +9,7 @@
 #include "cgroup.h"
 
 #define MACHINE_MAX_GPUS 16
+#define VISIBLE_VARIABLE "ROCR_VISIBLE_DEVICES"
 #define KFD_DEVICE "/dev/kfd"
 #define KFD_NODES "/sys/devices/virtual/kfd/kfd/topology/nodes"
 #define RENDER_DEVICE "/dev/dri/renderD%u"
@@ -45,6 +46,9 @@ struct machine {
 };
 
 void machine_read(struct machine *machine);
+
+/* Marks as visible the GPUs in a value of ROCR_VISIBLE_DEVICES, or for NULL all that open. */
+void machine_show_only(struct machine *machine, const char *list);
 
 /* Where the carve-out and GTT are of one size, nothing tells which of them the pool is. */
 static inline bool gpu_pool_may_be_gtt(const struct gpu *gpu)

@@ -38,6 +38,13 @@ static struct subject subject_of(const struct planner *planner, const struct gpu
 				 gpu->kind == GPU_APU ? SCOPE_ALL : SCOPE_OWN };
 }
 
+static const struct config_entry *find_anywhere(const struct planner *planner,
+						const struct gpu *gpu, enum key key)
+{
+	return precedence_find(planner->config, key_name(key),
+			       (struct subject){ gpu, planner->program, SCOPE_ALL });
+}
+
 static uint64_t bytes_or(const struct config_entry *entry, uint64_t ram, uint64_t fallback)
 {
 	return entry ? size_bytes(entry->setting.size, ram) : fallback;
@@ -61,13 +68,12 @@ static bool choose_settings(const struct planner *planner, struct gpu_plan *plan
 	const struct gpu *gpu = plan->gpu;
 	uint64_t ram = planner->machine->ram;
 
-	for (enum key key = 0; key < KEY_COUNT; key++) {
-		struct subject subject = subject_of(planner, gpu);
-
-		if (key != KEY_GFX_FALLBACK)
-			subject.scope = SCOPE_ALL;
-		source[key] = precedence_find(planner->config, key_name(key), subject);
-	}
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		source[key] = find_anywhere(planner, gpu, key);
+	/* Any section may take a discrete card's fallback away, but only its own may give one. */
+	if (source[KEY_GFX_FALLBACK] && source[KEY_GFX_FALLBACK]->setting.gfx.count)
+		source[KEY_GFX_FALLBACK] = precedence_find(
+			planner->config, key_name(KEY_GFX_FALLBACK), subject_of(planner, gpu));
 	plan->mode = source[KEY_MODE] ? source[KEY_MODE]->setting.mode : MODE_SPILL;
 	plan->enabled = gpu->visible && plan->mode != MODE_OFF;
 	if (plan->mode != MODE_OFF && !(gpu->visible && may_spill(planner, gpu))) {
@@ -107,18 +113,28 @@ static bool asks_for(const struct planner *planner, const struct gpu_plan *plan,
 	return own && !strcmp(own->value, variable->value);
 }
 
+static bool is_target_for_another_node(const struct gpu *gpu, const char *name)
+{
+	const char *suffix = text_after(name, OVERRIDE_VARIABLE "_");
+	uint64_t node;
+
+	return suffix && text_take_number(&suffix, 10, &node) && node != gpu->runtime_node;
+}
+
+static bool chooses_devices(const char *name)
+{
+	return !strcmp(name, VISIBLE_VARIABLE) || !strcmp(name, "HIP_VISIBLE_DEVICES") ||
+	       !strcmp(name, "GPU_DEVICE_ORDINAL");
+}
+
 /* APUs put up with one another's variables, but no GPU with a target that is not meant for it. */
 static bool must_consent(const struct gpu *gpu, const char *name)
 {
-	const char *suffix = text_after(name, OVERRIDE_VARIABLE);
-	uint64_t node;
-
-	if (!strcmp(name, PRE_VEGA_VARIABLE))
+	if (!strcmp(name, PRE_VEGA_VARIABLE) || chooses_devices(name))
 		return false;
-	if (!suffix)
+	if (!text_after(name, OVERRIDE_VARIABLE))
 		return gpu->kind != GPU_APU;
-	return *suffix++ != '_' || !text_take_number(&suffix, 10, &node) ||
-	       node == gpu->runtime_node;
+	return !is_target_for_another_node(gpu, name);
 }
 
 static enum variable_fate fate_of(const struct planner *planner,
@@ -164,6 +180,25 @@ static bool add_variable(const struct planner *planner, struct plan_variable var
 	return true;
 }
 
+static struct plan_variable variable_from(const struct config_entry *entry)
+{
+	return (struct plan_variable){ entry->name, entry->value, entry, VARIABLE_APPLIED };
+}
+
+/* The configuration's ROCR_VISIBLE_DEVICES. It comes first, since all else depends on it. */
+static const struct config_entry *find_device_list(const struct planner *planner)
+{
+	for (size_t i = 0; i < planner->machine->gpu_count; i++) {
+		const struct gpu *gpu = &planner->machine->gpus[i];
+		const struct config_entry *mode = find_anywhere(planner, gpu, KEY_MODE), *list;
+
+		list = precedence_find(planner->config, VISIBLE_VARIABLE, subject_of(planner, gpu));
+		if (list && gpu->visible && !(mode && mode->setting.mode == MODE_OFF))
+			return list;
+	}
+	return NULL;
+}
+
 static bool choose_variables(const struct planner *planner, const struct gpu_plan *plan)
 {
 	struct subject subject = subject_of(planner, plan->gpu);
@@ -182,9 +217,10 @@ static bool choose_variables(const struct planner *planner, const struct gpu_pla
 		if (i < count)
 			continue;
 		winner = precedence_find(config, entry->name, subject);
-		if (!config_check_generation(config, winner, plan->gpu->gfx) ||
-		    !add_variable(planner, (struct plan_variable){ winner->name, winner->value,
-								   winner, VARIABLE_APPLIED }))
+		if (!is_target_for_another_node(plan->gpu, winner->name) &&
+		    !config_check_generation(config, winner, plan->gpu->gfx))
+			return false;
+		if (!add_variable(planner, variable_from(winner)))
 			return false;
 		chosen[count++] = winner;
 	}
@@ -247,23 +283,39 @@ static bool work_out_figures(const struct planner *planner, struct gpu_plan *pla
 	return true;
 }
 
-bool plan_make(struct plan *plan, const struct machine *machine, struct config *config,
+static bool plan_gpus(const struct planner *planner)
+{
+	struct plan *plan = planner->plan;
+
+	for (size_t i = 0; i < plan->gpu_count; i++)
+		if (!choose_settings(planner, &plan->gpus[i]))
+			return false;
+	for (size_t i = 0; i < plan->gpu_count; i++)
+		if (plan->gpus[i].enabled && !choose_variables(planner, &plan->gpus[i]))
+			return false;
+	for (size_t i = 0; i < plan->gpu_count; i++)
+		if (!work_out_figures(planner, &plan->gpus[i]))
+			return false;
+	return true;
+}
+
+bool plan_make(struct plan *plan, struct machine *machine, struct config *config,
 	       const struct program *program, char *const *environment)
 {
 	const struct planner planner = { plan, machine, config, program, environment };
+	const char *users_list = user_value(&planner, VISIBLE_VARIABLE);
+	const struct config_entry *list;
 
 	*plan = (struct plan){ .gpu_count = machine->gpu_count };
 	for (size_t i = 0; i < plan->gpu_count; i++)
 		plan->gpus[i].gpu = &machine->gpus[i];
 
-	for (size_t i = 0; i < plan->gpu_count; i++)
-		if (!choose_settings(&planner, &plan->gpus[i]))
-			return false;
-	for (size_t i = 0; i < plan->gpu_count; i++)
-		if (plan->gpus[i].enabled && !choose_variables(&planner, &plan->gpus[i]))
-			return false;
-	for (size_t i = 0; i < plan->gpu_count; i++)
-		if (!work_out_figures(&planner, &plan->gpus[i]))
-			return false;
-	return true;
+	machine_show_only(machine, users_list);
+	list = users_list ? NULL : find_device_list(&planner);
+	if (list && add_variable(&planner, variable_from(list)))
+		machine_show_only(machine, list->value);
+	if (plan_gpus(&planner))
+		return true;
+	machine_show_only(machine, users_list);
+	return false;
 }

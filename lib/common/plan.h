@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the library does for one program on one machine. Pure: it reads and changes nothing. */
+/* What the library does for one program on one machine. It reads no file and sets nothing. */
 #pragma once
 
 #include "config.h"
@@ -42,8 +42,11 @@ struct plan {
 	size_t variable_count;
 };
 
-/* The plan points into the machine and the configuration. On false, config->error says why. */
-bool plan_make(struct plan *plan, const struct machine *machine, struct config *config,
+/*
+ * The plan points into the machine, whose visible GPUs it settles, and into the configuration. On
+ * false, config->error says why.
+ */
+bool plan_make(struct plan *plan, struct machine *machine, struct config *config,
 	       const struct program *program, char *const *environment);
 
 /* Whether the runtime reads it inside hsa_init(). Others are read too early for the library. */

@@ -2,6 +2,7 @@
 #include "program.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "sysfile.h"
@@ -68,14 +69,36 @@ void program_from_arguments(struct program *program, char *const *argv)
 		snprintf(program->script, sizeof(program->script), "%s", basename(script));
 }
 
-void program_from_self(struct program *program)
+/* Returns whether Python's multiprocessing started it, as "python -c CODE". */
+static bool read_process(struct program *program, const char *process)
 {
 	char line[2 * PATH_MAX], *argv[32] = { program_invocation_name };
-	ssize_t length = sysfile_read(line, sizeof(line), "/proc/self/cmdline"), at = 0;
+	ssize_t length = sysfile_read(line, sizeof(line), "/proc/%s/cmdline", process), at = 0;
+	bool is_worker = false;
 
 	for (size_t i = 0; at < length && i < ARRAY_SIZE(argv) - 1; i++) {
 		argv[i] = line + at;
 		at += strlen(argv[i]) + 1;
+		is_worker |=
+			i && !strcmp(argv[i - 1], "-c") && strstr(argv[i], "from multiprocessing.");
 	}
 	program_from_arguments(program, argv);
+	return is_worker && !*program->script;
+}
+
+void program_from_self(struct program *program)
+{
+	char process[24] = "self", status[1024];
+	bool is_worker = read_process(program, process);
+	struct program ancestor;
+	uint64_t parent;
+
+	while (is_worker) {
+		sysfile_read(status, sizeof(status), "/proc/%s/status", process);
+		if (!sysfile_field(status, "PPid", &parent))
+			return;
+		snprintf(process, sizeof(process), "%" PRIu64, parent);
+		is_worker = read_process(&ancestor, process);
+		memcpy(program->script, ancestor.script, sizeof(program->script));
+	}
 }

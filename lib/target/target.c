@@ -38,14 +38,11 @@ static const char *value_in_force(const struct plan *plan, const char *name)
 
 static bool is_open_to_choice(const struct plan *plan, const struct gpu_plan *gpu_plan)
 {
-	const struct gpu *gpu = gpu_plan->gpu;
-
 	if (!gpu_plan->fallbacks.count && !gpu_plan->fixed_target)
 		return false;
-	if (!value_in_force(plan, OVERRIDE_VARIABLE) &&
-	    !value_in_force(plan, variable_of(gpu).text))
+	if (!value_in_force(plan, OVERRIDE_VARIABLE))
 		return true;
-	log_explain("%s: its target is set by hand", gfx_name(gpu->gfx).text);
+	log_explain("%s: its target is set by hand", gfx_name(gpu_plan->gpu->gfx).text);
 	return false;
 }
 
@@ -90,8 +87,15 @@ static void report_no_target(const struct choice *choice, const struct gpu *gpu,
 static uint32_t choose_override(const struct choice *choice, const struct gpu_plan *gpu_plan)
 {
 	const struct gpu *gpu = gpu_plan->gpu;
-	struct verdict verdict = { .gfx = gpu_plan->fixed_target };
+	const char *by_hand = value_in_force(choice->plan, variable_of(gpu).text);
+	struct verdict verdict = { 0 };
 
+	if (by_hand && survey_has_variable_per_gpu(&choice->survey)) {
+		log_explain("%s: its target is set by hand", gfx_name(gpu->gfx).text);
+		return 0;
+	}
+	/* An older runtime does not read that variable, so we pass its value on. */
+	verdict.gfx = by_hand ? gfx_take_version(&by_hand) : gpu_plan->fixed_target;
 	if (!verdict.gfx)
 		verdict = verdict_reach(&choice->survey, choice->dialect, gpu->gfx,
 					&gpu_plan->fallbacks);

@@ -5,12 +5,11 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length);
 
-static const struct machine machine = {
+static struct machine machine = {
 	.gpus = { { .kind = GPU_APU,
 		    .gfx = 100305,
 		    .vendor_id = 0x1002,
 		    .device_id = 0x1681,
-		    .visible = true,
 		    .vram_total = 512 * MIB,
 		    .gtt_total = 16 * GIB,
 		    .pool_size = 512 * MIB },
@@ -18,7 +17,6 @@ static const struct machine machine = {
 		    .gfx = 110000,
 		    .vendor_id = 0x1002,
 		    .device_id = 0x744c,
-		    .visible = true,
 		    .vram_total = 24 * GIB,
 		    .gtt_total = 16 * GIB,
 		    .pool_size = 24 * GIB } },

@@ -31,6 +31,7 @@ static void report_error(const struct config *config, const char *victim)
 static void check_programs(const struct overview *overview)
 {
 	CLEANUP(list_free) struct list seen = { 0 };
+	struct machine machine = overview->machine;
 	struct config config = overview->config;
 
 	for (const struct config_entry *entry = config.latest; entry; entry = entry->earlier) {
@@ -42,7 +43,7 @@ static void check_programs(const struct overview *overview)
 			continue;
 		list_add(&seen, cli_format("%s", name));
 		program_from_arguments(&program, (char *[]){ name, NULL });
-		if (!plan_make(&plan, &overview->machine, &config, &program, environ))
+		if (!plan_make(&plan, &machine, &config, &program, environ))
 			report_error(&config, name);
 	}
 }

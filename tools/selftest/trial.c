@@ -199,8 +199,6 @@ void trial_run(struct trial *trial, unsigned int timeout)
 	struct watch watch = { .trial = trial };
 	pid_t parent = getpid();
 
-	/* Were it ignored, as some launchers leave it, there would be no status to collect. */
-	signal(SIGCHLD, SIG_DFL);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, reports) ||
 	    pipe2(output, O_CLOEXEC) || write(reports[0], &trial->job, sizeof(trial->job)) < 0 ||
 	    (watch.pid = fork()) < 0) {

@@ -62,8 +62,6 @@ bool launch_plan(struct launch *launch, enum launch_place place, char *program)
 {
 	struct program names;
 
-	if (place == LAUNCH_ELSEWHERE)
-		unsetenv("ROCR_VISIBLE_DEVICES");
 	machine_read(&launch->machine);
 	program_from_arguments(&names, (char *[]){ program, NULL });
 	if (!config_load(&launch->config) ||
