@@ -22,6 +22,7 @@ BuildRequires:  python3-devel
 BuildRequires:  rocm-runtime-devel
 Recommends:     libz.so.1()(64bit)
 Recommends:     libzstd.so.1()(64bit)
+Requires(preun): grep
 
 %description
 An AMD APU has no memory of its own, yet ROCm gives programs only the BIOS
@@ -58,7 +59,9 @@ env -u CI %make_build check
 
 %preun
 # An upgrade replaces the library by rename, so it can stay enabled.
-if [ "$1" -eq 0 ]; then
+# An entry for a copy elsewhere, as in /usr/local, is not this package's.
+ours='(^|[[:space:]:])((/usr)?/([$]|lib)[^[:space:]:]*)?libforcegttalloc'
+if [ "$1" -eq 0 ] && grep -qsE "$ours" /etc/ld.so.preload; then
     %{_bindir}/rocm-gtt disable >/dev/null
 fi
 

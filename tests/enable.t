@@ -194,6 +194,30 @@ check "refused: unreadable to users" with '/a\n' bad_library 'not every user' \
 	chmod 700 "${library%/*}"
 check "refused: writable by users" with '/a\n' bad_library 'other than root' chmod 666 "$library"
 
+damaged_stub() {
+	find "$image" -type f -name "$name" -exec "$@" {} +
+}
+needs "there are no 32-bit stubs on this architecture" test -e "$top_builddir/lib/stub32.so"
+check "refused: a truncated stub" with '/a\n' bad_library 'stub .* is truncated' \
+	damaged_stub truncate -s 600
+check "refused: a stub that users may write" with '/a\n' bad_library 'other than root' \
+	damaged_stub chmod 666
+skip_reason=
+
+give_to_a_group() {
+	chgrp 4001 "$1"
+	chmod g+w "$1"
+}
+needs "it takes root to give a file away" install -g 4001 /dev/null "$scratch/given"
+check "refused: writable by a group" with '/a\n' bad_library 'other than root' \
+	give_to_a_group "$library"
+check "refused: in a folder that a group may write" with '/a\n' bad_library 'other than root' \
+	give_to_a_group "${library%/*}"
+skip_reason=
+
+check "enable: started with SIGCHLD ignored" with absent \
+	env --ignore-signal=CHLD "$ROCM_GTT" enable --root "$image"
+
 # distribution LIB: an image whose libc and whose library are in /usr/LIB.
 distribution() {
 	mv "$library" "$scratch/library"
@@ -207,7 +231,7 @@ distribution() {
 fedora() {
 	distribution lib64
 	mkdir "$image/usr/lib"
-	touch "$image/usr/lib/libc.so.6" "$image/usr/lib/$name"
+	touch "$image/usr/lib/libc.so.6"
 	becomes enable '%s\n'
 }
 check "a Fedora image" with absent fedora

@@ -16,7 +16,7 @@ fuzz() {
 	cd "$top_srcdir"
 	clang -g -O1 $sanitize -include "$top_builddir/build-config.h" -DSYSCONFDIR='"/etc"' \
 		-DLIBDIR='"/usr/lib"' -Ilib -Ilib/common -o "$scratch/fuzzer" "tests/fuzz/$target.c" "$@" \
-		$(pkg-config --cflags --libs inih)
+		$(pkg-config --cflags libdrm) $(pkg-config --cflags --libs inih)
 	setarch "$(uname -m)" -R "$scratch/fuzzer" $length -max_len=16384 -verbosity=0 -timeout=60 \
 		-print_final_stats=1 -artifact_prefix="$top_builddir/$target-" \
 		"$scratch/$target" "tests/fuzz/seeds/$target"
@@ -28,8 +28,7 @@ needs "clang with libFuzzer is not installed" clang $sanitize -o "$scratch/fuzze
 
 common=lib/common
 check "sizes" fuzz size $common/size.c $common/text.c
-check "configuration files" fuzz config $common/config.c $common/config-parse.c $common/gfx.c \
-	$common/plan.c $common/precedence.c $common/setting.c $common/size.c $common/text.c
+check "configuration files" fuzz config "$top_srcdir"/$common/*.c
 check "ld.so.preload" fuzz preload tools/support/preload-text.c
 check "offload bundles" fuzz bundle lib/target/bundle.c lib/target/code.c lib/target/elf-file.c \
 	lib/target/unpack.c $common/gfx.c $common/text.c

@@ -44,21 +44,10 @@ static char *parse_root(int argc, char **argv, const char *help)
 	return root;
 }
 
-/* The entry for our own installation. install.am lays the files out to suit it. */
-static char *own_entry(const char *root)
-{
-	CLEANUP(freep) char *tail = cli_format("/%s", preload_lib(root));
-	size_t base = left_of(strlen(LIBDIR), strlen(tail));
-
-	if (!strcmp(&LIBDIR[base], tail))
-		return cli_format("%.*s/$LIB/" LIBRARY_NAME, (int)base, LIBDIR);
-	return cli_format("%s", LIBDIR "/rocm-gtt/$LIB/" LIBRARY_NAME);
-}
-
 /* With $LIB wherever the files allow, so that 32-bit programs find a stub and keep quiet. */
 static char *choose_entry(const char *root)
 {
-	CLEANUP(freep) char *own = own_entry(root);
+	CLEANUP(freep) char *own = launch_installed_entry(root);
 	/* An image may have been given rocm-gtt in another way than this machine was. */
 	const char *const choices[] = {
 		own,

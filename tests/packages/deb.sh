@@ -53,6 +53,8 @@ opencl() {
 [ "$1" != opencl ] || check "and so does clinfo" opencl
 
 check "other programs behave and print as before" bystanders_see_nothing
+check "under run and env, 32-bit programs keep quiet" launchers_keep_32_bit_programs_quiet "$entry"
+check "a program with AddressSanitizer options of its own needs one more" own_sanitizer_options
 
 setuid_ignores_the_user() {
 	mkdir -p /home/user/.config
@@ -162,5 +164,6 @@ removal() {
 check "removal takes out our entry alone" removal
 check "a purge leaves nothing, and the initramfs alone" purges_everything 0
 check "a purge takes the kernel limit out of the initramfs" purges_everything 1
+check "removal spares the entry of another copy" spares_another_copy
 
 done_testing

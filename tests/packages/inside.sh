@@ -90,6 +90,26 @@ bystanders_see_nothing() {
 	diff before after
 }
 
+launchers_keep_32_bit_programs_quiet() {
+	capture as_user rocm-gtt run $bin/bystander-32
+	lines_in err 0
+	capture as_user sh -c 'eval "$(rocm-gtt env)"; eval "$(rocm-gtt env)"; "$0"; echo "$LD_PRELOAD"' \
+		$bin/bystander-32
+	lines_in err 0
+	is "$(tail -n 1 out)" "$1"
+	on_gpu "$large" rocm-gtt run $bin/app
+}
+
+# The manual's advice, for the one kind of program that our own default cannot reach.
+own_sanitizer_options() {
+	echo 'const char *__asan_default_options(void) { return "detect_leaks=0"; } int main(void) {}' |
+		gcc -fsanitize=address -x c - -o $bin/own-options
+	capture as_user rocm-gtt run $bin/own-options
+	has err 'ASan runtime does not come first'
+	as_user ASAN_OPTIONS=verify_asan_link_order=0 rocm-gtt run $bin/own-options
+	rm $bin/own-options
+}
+
 # stream COMMAND...: runs it while programs keep starting, each of which must have the library.
 stream() {
 	rm -f stop
@@ -131,6 +151,15 @@ upgrades_under_load() {
 	[ "$(stat -Lc %i /usr/lib/libforcegttalloc.so)" != "$old" ]
 	cmp enabled $preload
 	cmp edited $conf
+}
+
+spares_another_copy() {
+	install_package
+	cp /usr/lib/libforcegttalloc.so /opt/libforcegttalloc.so.0
+	echo /opt/libforcegttalloc.so.0 >$preload
+	purge_package
+	is "$(cat $preload)" /opt/libforcegttalloc.so.0
+	rm $preload /opt/libforcegttalloc.so.0
 }
 
 purges_everything() {

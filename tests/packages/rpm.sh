@@ -47,5 +47,6 @@ erasure() {
 check "erasing disables, and saves the edits" erasure
 check "erasing leaves nothing, and the initramfs alone" purges_everything 0
 check "erasing takes the kernel limit out of the initramfs" purges_everything 1
+check "erasing spares the entry of another copy" spares_another_copy
 
 done_testing

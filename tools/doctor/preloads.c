@@ -36,7 +36,7 @@ static bool is_32_bit(const char *path)
 /* Steam, for one, preloads a library of each kind, and every program passes over one of them. */
 static bool is_for_32_bit_programs(const char *entry)
 {
-	static const char *const libs[] = { "lib/i386-linux-gnu", "lib32", "lib" };
+	static const char *const libs[] = PRELOAD_LIBS_32;
 	const char *token = strstr(entry, "$LIB/"), *search = getenv("LD_LIBRARY_PATH");
 	CLEANUP(list_free) struct list folders = { 0 };
 

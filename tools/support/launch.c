@@ -5,6 +5,7 @@
 #include <libgen.h>
 
 #include "cli.h"
+#include "preload.h"
 
 #define PRELOAD_SEPARATORS " :"
 
@@ -22,6 +23,28 @@ char *launch_library_path(void)
 	return cli_format("%s", LIBDIR "/" LIBRARY_NAME);
 }
 
+char *launch_installed_entry(const char *root)
+{
+	CLEANUP(freep) char *tail = cli_format("/%s", preload_lib(root));
+	size_t base = left_of(strlen(LIBDIR), strlen(tail));
+
+	if (!strcmp(&LIBDIR[base], tail))
+		return cli_format("%.*s/$LIB/" LIBRARY_NAME, (int)base, LIBDIR);
+	return cli_format("%s", LIBDIR "/rocm-gtt/$LIB/" LIBRARY_NAME);
+}
+
+/* Through $LIB where that names this library, so that 32-bit programs find a stub and keep quiet.
+ */
+static char *entry_for(const char *library)
+{
+	CLEANUP(freep) char *entry = launch_installed_entry("");
+	CLEANUP(freep) char *expanded = preload_expand("", entry);
+	CLEANUP(freep) char *theirs = realpath(expanded, NULL);
+	CLEANUP(freep) char *ours = realpath(library, NULL);
+
+	return cli_format("%s", theirs && ours && !strcmp(theirs, ours) ? entry : library);
+}
+
 static bool is_listed(const char *list, const char *library)
 {
 	while (*list) {
@@ -37,6 +60,7 @@ static bool is_listed(const char *list, const char *library)
 char *launch_preload_list(const char *present)
 {
 	CLEANUP(freep) char *library = launch_library_path();
+	CLEANUP(freep) char *entry = entry_for(library);
 
 	if (access(library, R_OK)) {
 		cli_fail("%s: %m", library);
@@ -47,10 +71,11 @@ char *launch_preload_list(const char *present)
 		return NULL;
 	}
 	if (!present || !*present)
-		return cli_format("%s", library);
+		return cli_format("%s", entry);
+	if (is_listed(present, entry) || is_listed(present, library))
+		return cli_format("%s", present);
 	/* Last, because allocators and sanitizers must stay first. */
-	return is_listed(present, library) ? cli_format("%s", present)
-					   : cli_format("%s:%s", present, library);
+	return cli_format("%s:%s", present, entry);
 }
 
 bool launch_must_set(const struct plan_variable *variable)

@@ -10,6 +10,9 @@
 /* The library that belongs to this command: the one built beside it, else the installed one. */
 char *launch_library_path(void);
 
+/* The installed library's name with $LIB in it. install.am lays the files out to suit it. */
+char *launch_installed_entry(const char *root);
+
 /* The list with the library at its end. NULL, after a message, if that cannot work. */
 char *launch_preload_list(const char *present);
 

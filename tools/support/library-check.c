@@ -46,7 +46,19 @@ static const char *format_problem(const char *root, const char *path, Elf64_Ehdr
 	return NULL;
 }
 
-/* Every user's programs will load it, and root's too. An image may belong to its builder. */
+/* An image may belong to its builder, who owns its top folder. */
+static bool others_may_change(const struct stat *status, const struct stat *top)
+{
+	bool is_our_group = !status->st_gid || status->st_gid == top->st_gid;
+
+	if (status->st_uid && status->st_uid != top->st_uid)
+		return true;
+	if (S_ISDIR(status->st_mode) && status->st_mode & S_ISVTX)
+		return false;
+	return status->st_mode & (is_our_group ? S_IWOTH : S_IWOTH | S_IWGRP);
+}
+
+/* Every user's programs will load it, and root's too. */
 static char *access_problem(const char *root, const char *real)
 {
 	CLEANUP(freep) char *path = cli_format("%s", real);
@@ -59,11 +71,45 @@ static char *access_problem(const char *root, const char *real)
 			return cli_format("%m");
 		if (!(status.st_mode & (S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH)))
 			return cli_format("not every user may read %s", path);
-		if ((status.st_uid && status.st_uid != top.st_uid) ||
-		    (status.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH)
+		if (others_may_change(&status, &top))
 			return cli_format("someone other than root may change %s", path);
 	}
 	return NULL;
+}
+
+static bool is_whole_stub(const char *path)
+{
+	union {
+		Elf64_Ehdr wide;
+		Elf32_Ehdr narrow;
+	} header;
+	struct stat status;
+
+	return !stat(path, &status) && read_header(path, &header.wide) &&
+	       left_of(status.st_size, header.narrow.e_shoff) >=
+		       header.narrow.e_shnum * sizeof(Elf32_Shdr);
+}
+
+/* A missing stub costs 32-bit programs a message, but a damaged one kills them. */
+static char *stub_problem(const char *root, const char *entry, const char *library)
+{
+	static const char *const libs[] = PRELOAD_LIBS_32;
+	char *problem = NULL;
+
+	for (size_t i = 0; !problem && i < ARRAY_SIZE(libs); i++) {
+		CLEANUP(freep) char *inside = preload_expand_as(libs[i], entry);
+		CLEANUP(freep) char *path = root_path_resolve(root, inside);
+
+		if (!path || access(path, F_OK) || !strcmp(path, library))
+			continue;
+		problem =
+			is_whole_stub(path)
+				? access_problem(root, path)
+				: cli_format(
+					  "its 32-bit stub %s is truncated; install rocm-gtt again",
+					  path);
+	}
+	return problem;
 }
 
 /* In the root if we may, since its own libc is the judge. Else on this machine's. */
@@ -119,6 +165,8 @@ char *library_problem(const char *root, const char *entry)
 	if (wrong_format)
 		return cli_format("%s; install rocm-gtt again", wrong_format);
 	problem = access_problem(root, path);
+	if (!problem)
+		problem = stub_problem(root, entry, path);
 	if (problem || header.e_machine != __ehdr_start.e_machine)
 		return problem;
 	return loading_problem(root, entry, path);

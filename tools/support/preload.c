@@ -87,7 +87,7 @@ const char *preload_lib(const char *root)
 	return holds_libc(root, "lib") ? "lib" : LOADER_LIB;
 }
 
-char *preload_expand(const char *root, const char *entry)
+char *preload_expand_as(const char *lib, const char *entry)
 {
 	static const char *const tokens[] = { "$LIB/", "${LIB}/" };
 
@@ -95,8 +95,13 @@ char *preload_expand(const char *root, const char *entry)
 		const char *token = strstr(entry, tokens[i]);
 
 		if (token)
-			return cli_format("%.*s%s/%s", (int)(token - entry), entry,
-					  preload_lib(root), token + strlen(tokens[i]));
+			return cli_format("%.*s%s/%s", (int)(token - entry), entry, lib,
+					  token + strlen(tokens[i]));
 	}
 	return cli_format("%s", entry);
+}
+
+char *preload_expand(const char *root, const char *entry)
+{
+	return preload_expand_as(preload_lib(root), entry);
 }

@@ -11,8 +11,15 @@
 int preload_read(const char *root, struct preload *preload);
 int preload_write(const char *root, const struct preload *preload);
 
+/* What $LIB may mean to 32-bit programs. */
+#define PRELOAD_LIBS_32                              \
+	{                                            \
+		"lib/i386-linux-gnu", "lib32", "lib" \
+	}
+
 /* What $LIB means to the root's 64-bit programs: "lib/x86_64-linux-gnu", "lib64" or "lib". */
 const char *preload_lib(const char *root);
 
 /* The path that those programs make of an entry, as seen inside the root. The caller frees it. */
 char *preload_expand(const char *root, const char *entry);
+char *preload_expand_as(const char *lib, const char *entry);
