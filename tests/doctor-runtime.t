@@ -66,7 +66,8 @@ private_driver() {
 	prefix=/home/tester/env
 	library $prefix/lib/libhsa-runtime64.so.1 'const char chips[] = "gfx1035";'
 	library $prefix/lib/libamdocl64.so 'int driver;'
-	chown 1000 "$root$prefix" || chmod o+w "$root$prefix"
+	# On the simulated machine our own files are root's, whoever we are.
+	chown $(($(id -u) + 1)) "$root$prefix" || chmod o+w "$root$prefix"
 	notes "user's own copy" rembrandt CONDA_PREFIX=$prefix
 	never_says 'sudo tee'
 	passes opencl rembrandt CONDA_PREFIX=$prefix OCL_ICD_VENDORS=$prefix/lib/libamdocl64.so

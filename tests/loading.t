@@ -85,7 +85,7 @@ on_each_runtime runtimes
 hashcat_sees_more() {
 	# Other OpenCL drivers on this machine may bring an LLVM that clashes with HIP's.
 	mkdir "$scratch/no-vendors"
-	export HOME="$scratch" OCL_ICD_VENDORS="$scratch/no-vendors"
+	export OCL_ICD_VENDORS="$scratch/no-vendors" XDG_DATA_HOME="$scratch" XDG_CACHE_HOME="$scratch"
 	capture sim "$gpus" hashcat -I
 	has out 'Memory.Total.*: 512 MB'
 	capture sim "$gpus" "$ROCM_GTT" run hashcat -I
