@@ -33,12 +33,10 @@ static const struct option options[] = {
 
 static void add_once(struct list *arguments, char *word)
 {
-	for (size_t i = 0; i < arguments->count; i++)
-		if (!strcmp(arguments->items[i], word)) {
-			free(word);
-			return;
-		}
-	list_add(arguments, word);
+	if (list_has(arguments, word))
+		free(word);
+	else
+		list_add(arguments, word);
 }
 
 /* By number: the image's render group, if it has one, is another than the host's. */

@@ -20,28 +20,15 @@ static const char disable_help[] =
 	"Usage: rocm-gtt disable [--root DIR]\n"
 	"Takes rocm-gtt out of " PRELOAD_FILE ", and leaves the rest as it is.\n\n" ROOT_HELP;
 
-/* The root as root-path.h wants it, or NULL after a message. */
 static char *parse_root(int argc, char **argv, const char *help)
 {
 	static const struct option options[] = { { "root", required_argument, NULL, 'r' }, { 0 } };
-	CLEANUP(freep) char *folder = NULL;
 	const char *given = "/";
-	char *root;
 
 	while (cli_next_option(argc, argv, options, help) >= 0)
 		given = optarg;
 	cli_expect_end(argc, argv);
-	/* An unset variable in a script must not aim it at the build machine. */
-	if (!*given)
-		exit(cli_usage_error("--root needs a folder"));
-
-	folder = cli_format("%s/.", given);
-	root = realpath(folder, NULL);
-	if (!root)
-		cli_fail("%s: %m", given);
-	else if (!strcmp(root, "/"))
-		*root = '\0';
-	return root;
+	return root_path_from_option(given);
 }
 
 /* With $LIB wherever the files allow, so that 32-bit programs find a stub and keep quiet. */
@@ -102,13 +89,11 @@ static void report_enabled(const char *root, const char *entry)
 int command_enable(int argc, char **argv)
 {
 	CLEANUP(freep) char *root = parse_root(argc, argv, enable_help);
-	CLEANUP(freep) char *entry = root ? choose_entry(root) : NULL;
-	CLEANUP(freep) char *problem = root ? library_problem(root, entry) : NULL;
+	CLEANUP(freep) char *entry = choose_entry(root);
+	CLEANUP(freep) char *problem = library_problem(root, entry);
 	struct preload before, after;
 	int error;
 
-	if (!root)
-		return EXIT_FAILURE;
 	if (problem) {
 		CLEANUP(freep) char *path = preload_expand(root, entry);
 
@@ -137,8 +122,6 @@ int command_disable(int argc, char **argv)
 	struct preload preload;
 	int error;
 
-	if (!root)
-		return EXIT_FAILURE;
 	error = preload_read(root, &preload);
 	if (error)
 		return file_failure("read", root, error);

@@ -38,21 +38,6 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static char *real_root(const char *given)
-{
-	CLEANUP(freep) char *folder = cli_format("%s/.", given);
-	char *root = realpath(folder, NULL);
-
-	/* An unset variable in a script must not aim it at this machine. */
-	if (!*given)
-		exit(cli_usage_error("--root needs a folder"));
-	if (!root)
-		exit(cli_fail("%s: %m", given));
-	if (!strcmp(root, "/"))
-		*root = '\0';
-	return root;
-}
-
 static struct request parse(int argc, char **argv)
 {
 	struct request request = { 0 };
@@ -75,7 +60,7 @@ static struct request parse(int argc, char **argv)
 	problem = request.size_text ? size_parse(request.size_text, &request.size) : NULL;
 	if (problem)
 		exit(cli_usage_error("%s: %s", request.size_text, problem));
-	request.root = real_root(root);
+	request.root = root_path_from_option(root);
 	return request;
 }
 

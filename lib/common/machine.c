@@ -103,6 +103,7 @@ static void read_gpu(struct gpu *gpu, unsigned int node, const char *properties)
 		.gfx = target_of(properties),
 		.vendor_id = field_or_zero(properties, "vendor_id"),
 		.device_id = field_or_zero(properties, "device_id"),
+		.unique_id = field_or_zero(properties, "unique_id"),
 		.domain = field_or_zero(properties, "domain"),
 		.location = field_or_zero(properties, "location_id"),
 		.render_minor = field_or_zero(properties, "drm_render_minor"),

@@ -26,6 +26,7 @@ struct gpu {
 	enum gpu_kind kind;
 	uint32_t gfx;
 	uint32_t vendor_id, device_id;
+	uint64_t unique_id;
 	uint32_t domain, location; /* PCI address; location is bus << 8 | device << 3 | function */
 	unsigned int render_minor;
 	int render_error;	   /* errno from opening the render node, or 0 */

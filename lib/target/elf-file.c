@@ -159,3 +159,19 @@ bool elf_exports(const struct elf_file *file, const char *symbol)
 	}
 	return false;
 }
+
+struct blob elf_strings(const struct elf_file *file)
+{
+	return region_load(elf_section(file, ".rodata"));
+}
+
+struct blob elf_strings_at(const char *path)
+{
+	struct blob strings = { 0 };
+	struct elf_file file;
+
+	if (elf_open(&file, path))
+		strings = elf_strings(&file);
+	elf_close(&file);
+	return strings;
+}

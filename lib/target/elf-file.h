@@ -37,3 +37,7 @@ void elf_close(struct elf_file *file);
 
 struct region elf_section(const struct elf_file *file, const char *name);
 bool elf_exports(const struct elf_file *file, const char *symbol);
+
+/* The constant strings, as region_load() gives them. Empty too for a file that does not open. */
+struct blob elf_strings(const struct elf_file *file);
+struct blob elf_strings_at(const char *path);

@@ -18,11 +18,6 @@
 #define MARK_OF_HIP "__hipRegisterFatBinary"
 #define MARK_OF_THUNK "hsaKmtOpenKFD"
 
-static struct blob strings_of(const struct elf_file *file)
-{
-	return region_load(elf_section(file, ".rodata"));
-}
-
 static void survey_file(struct survey *survey, struct unpacker *unpacker, const char *path,
 			bool is_program)
 {
@@ -35,11 +30,11 @@ static void survey_file(struct survey *survey, struct unpacker *unpacker, const 
 		return;
 	}
 	if (!survey->hip.bytes && !is_program && elf_exports(&file, MARK_OF_HIP)) {
-		survey->hip = strings_of(&file);
+		survey->hip = elf_strings(&file);
 		return;
 	}
 	if (!survey->thunk.bytes && elf_exports(&file, MARK_OF_THUNK))
-		survey->thunk = strings_of(&file);
+		survey->thunk = elf_strings(&file);
 	bundles = elf_section(&file, BUNDLE_SECTION);
 	while (bundle_next(&bundles, unpacker, &targets))
 		code_add(&survey->code, path, is_program, &targets);
@@ -95,11 +90,7 @@ static void survey_files(struct survey *survey)
 
 void survey_take(struct survey *survey, const char *runtime_path)
 {
-	CLEANUP(elf_close) struct elf_file runtime;
-
-	*survey = (struct survey){ 0 };
-	if (elf_open(&runtime, runtime_path))
-		survey->hsa = strings_of(&runtime);
+	*survey = (struct survey){ .hsa = elf_strings_at(runtime_path) };
 	survey_files(survey);
 }
 

@@ -36,7 +36,7 @@ static void read_elf(const char *path)
 		return;
 	read_bundles(elf_section(&file, BUNDLE_SECTION));
 	elf_exports(&file, "rocblas_create_handle");
-	strings = region_load(elf_section(&file, ".rodata"));
+	strings = elf_strings(&file);
 	blob_mentions(strings, "gfx1035");
 }
 

@@ -29,12 +29,9 @@ static bool is_letter(char c)
 /* To hide "rocm" or "gpu" would garble the fixed wording, and the gaps would spell the name. */
 static bool is_in_our_wording(const char *name)
 {
-	CLEANUP(elf_close) struct elf_file self;
-	CLEANUP(blob_free) struct blob wording = { 0 };
+	CLEANUP(blob_free) struct blob wording = elf_strings_at("/proc/self/exe");
 	size_t length = strlen(name);
 
-	if (elf_open(&self, "/proc/self/exe"))
-		wording = region_load(elf_section(&self, ".rodata"));
 	for (size_t at = 1; at + length < wording.size; at++) {
 		const char *here = (const char *)wording.bytes + at;
 

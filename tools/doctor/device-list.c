@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "cli.h"
-#include "sysfile.h"
 #include "text.h"
 #include "variables.h"
 
@@ -13,20 +12,7 @@
 
 static char *uuid_of(const struct gpu *gpu)
 {
-	uint64_t id = 0, minor;
-	char properties[4096];
-
-	for (unsigned int node = 0;; node++) {
-		ssize_t length = sysfile_read(properties, sizeof(properties),
-					      KFD_NODES "/%u/properties", node);
-
-		if (length < 0 && length != -EPERM)
-			break;
-		if (length > 0 && sysfile_field(properties, "drm_render_minor", &minor) &&
-		    minor == gpu->render_minor)
-			sysfile_field(properties, "unique_id", &id);
-	}
-	return id ? cli_format("GPU-%016" PRIx64, id) : cli_format(NO_UUID);
+	return gpu->unique_id ? cli_format("GPU-%016" PRIx64, gpu->unique_id) : cli_format(NO_UUID);
 }
 
 /* Both take the start of a UUID. HSA ignores its case but wants one match; HIP takes the first. */

@@ -42,14 +42,6 @@ static void find_files(glob_t *found, const char *folder, const char *pattern)
 	glob(whole, GLOB_BRACE, NULL, found);
 }
 
-static struct blob strings_of(const char *path)
-{
-	CLEANUP(elf_close) struct elf_file file;
-
-	return elf_open(&file, path) ? region_load(elf_section(&file, ".rodata"))
-				     : (struct blob){ 0 };
-}
-
 static char *version_of(const struct install *install, const char *hip_path)
 {
 	const char *hip = hip_path ? strstr(strrchr(hip_path, '/'), ".so.") : NULL, *id = NULL;
@@ -87,11 +79,11 @@ static void add(struct installs *installs, const char *path)
 	install = &installs->list[installs->count++];
 	*install = (struct install){ .runtime = cli_format("%s", runtime),
 				     .folder = cli_format("%s", folder),
-				     .hsa = strings_of(runtime) };
+				     .hsa = elf_strings_at(runtime) };
 	find_files(&hips, folder, "/libamdhip64*.so*");
 	hip = hips.gl_pathc ? realpath(hips.gl_pathv[hips.gl_pathc - 1], NULL) : NULL;
 	if (hip)
-		install->hip = strings_of(hip);
+		install->hip = elf_strings_at(hip);
 	install->version = version_of(install, hip);
 }
 

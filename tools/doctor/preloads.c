@@ -37,20 +37,17 @@ static bool is_32_bit(const char *path)
 static bool is_for_32_bit_programs(const char *entry)
 {
 	static const char *const libs[] = PRELOAD_LIBS_32;
-	const char *token = strstr(entry, "$LIB/"), *search = getenv("LD_LIBRARY_PATH");
+	const char *search = getenv("LD_LIBRARY_PATH");
 	CLEANUP(list_free) struct list folders = { 0 };
+	bool has_folder = strchr(entry, '/');
 
-	token = token ? token : strstr(entry, "${LIB}/");
-	if (strchr(entry, '/') && !token)
-		return is_32_bit(entry);
-	list_split(&folders, search && !token ? search : "", ":");
 	for (size_t i = 0; i < ARRAY_SIZE(libs); i++)
-		list_add(&folders,
-			 token ? cli_format("%.*s%s", (int)(token - entry), entry, libs[i])
-			       : cli_format("/usr/%s", libs[i]));
+		if (is_32_bit(report_keep(has_folder ? preload_expand_as(libs[i], entry)
+						     : cli_format("/usr/%s/%s", libs[i], entry))))
+			return true;
+	list_split(&folders, search && !has_folder ? search : "", ":");
 	for (size_t i = 0; i < folders.count; i++)
-		if (is_32_bit(report_keep(cli_format("%s/%s", folders.items[i],
-						     token ? strchr(token, '/') + 1 : entry))))
+		if (is_32_bit(report_keep(cli_format("%s/%s", folders.items[i], entry))))
 			return true;
 	return false;
 }

@@ -20,8 +20,8 @@ bool status_free(const struct gpu_plan *plan, uint64_t *bytes)
 	uint64_t figure;
 
 	if (plan->mode == MODE_OFF || !machine_available(&figure) ||
-	    !sysfile_number(&figure, RENDER_SYSFS "/mem_info_vram_used", gpu->render_minor) ||
-	    !sysfile_number(&figure, RENDER_SYSFS "/mem_info_gtt_used", gpu->render_minor))
+	    !sysfile_number_at(&figure, gpu->vram_used_path) ||
+	    !sysfile_number_at(&figure, gpu->gtt_used_path))
 		return false;
 	*bytes = room_free(plan, (struct holdings){ 0 });
 	return true;

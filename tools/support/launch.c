@@ -33,8 +33,7 @@ char *launch_installed_entry(const char *root)
 	return cli_format("%s", LIBDIR "/rocm-gtt/$LIB/" LIBRARY_NAME);
 }
 
-/* Through $LIB where that names this library, so that 32-bit programs find a stub and keep quiet.
- */
+/* Through $LIB where that names this library, so that 32-bit programs find a stub. */
 static char *entry_for(const char *library)
 {
 	CLEANUP(freep) char *entry = launch_installed_entry("");
@@ -45,22 +44,11 @@ static char *entry_for(const char *library)
 	return cli_format("%s", theirs && ours && !strcmp(theirs, ours) ? entry : library);
 }
 
-static bool is_listed(const char *list, const char *library)
-{
-	while (*list) {
-		size_t length = strcspn(list, PRELOAD_SEPARATORS);
-
-		if (length == strlen(library) && !strncmp(list, library, length))
-			return true;
-		list += length + (list[length] != '\0');
-	}
-	return false;
-}
-
 char *launch_preload_list(const char *present)
 {
 	CLEANUP(freep) char *library = launch_library_path();
 	CLEANUP(freep) char *entry = entry_for(library);
+	CLEANUP(list_free) struct list listed = { 0 };
 
 	if (access(library, R_OK)) {
 		cli_fail("%s: %m", library);
@@ -72,7 +60,8 @@ char *launch_preload_list(const char *present)
 	}
 	if (!present || !*present)
 		return cli_format("%s", entry);
-	if (is_listed(present, entry) || is_listed(present, library))
+	list_split(&listed, present, PRELOAD_SEPARATORS);
+	if (list_has(&listed, entry) || list_has(&listed, library))
 		return cli_format("%s", present);
 	/* Last, because allocators and sanitizers must stay first. */
 	return cli_format("%s:%s", present, entry);

@@ -48,7 +48,6 @@ static void read_device(struct pci_gpu *entry, const char *device, const struct 
 	CLEANUP(freep) char *link = cli_format("%s/driver", device);
 	CLEANUP(freep) char *driver = realpath(link, NULL);
 
-	entry->device_id = hex_attribute(device, "device");
 	entry->render_minor = render_minor_of(device);
 	snprintf(entry->address.text, sizeof(entry->address.text), "%s", basename(device));
 	snprintf(entry->driver, sizeof(entry->driver), "%s", driver ? basename(driver) : "");

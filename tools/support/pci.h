@@ -12,7 +12,6 @@ struct pci_address {
 
 struct pci_gpu {
 	struct pci_address address;
-	uint32_t device_id;	   /* 0 if unknown */
 	char driver[32];	   /* empty if none */
 	unsigned int render_minor; /* 0 if none */
 	const struct gpu *gpu;	   /* NULL unless KFD lists it */

@@ -61,3 +61,19 @@ bool root_path_exists(const char *root, const char *path)
 
 	return real && !access(real, F_OK);
 }
+
+char *root_path_from_option(const char *given)
+{
+	CLEANUP(freep) char *folder = cli_format("%s/.", given);
+	char *root;
+
+	/* An unset variable in a script must not aim it at this machine. */
+	if (!*given)
+		exit(cli_usage_error("--root needs a folder"));
+	root = realpath(folder, NULL);
+	if (!root)
+		exit(cli_fail("%s: %m", given));
+	if (!strcmp(root, "/"))
+		*root = '\0';
+	return root;
+}

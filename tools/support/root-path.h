@@ -11,3 +11,6 @@
 char *root_path_resolve(const char *root, const char *path);
 
 bool root_path_exists(const char *root, const char *path);
+
+/* The root for a value of --root; the caller frees it. Exits, after a message, if it is none. */
+char *root_path_from_option(const char *given);
