@@ -90,6 +90,16 @@ the_size_limit() {
 }
 check "1 MiB is read, and a byte more is not" the_size_limit
 
+# rocm-gtt preloads the library that lies beside it.
+the_size_limit_beside_the_library() {
+	mkdir -p "$scratch/copy/.libs"
+	cp "$ROCM_GTT" "$scratch/copy"
+	cp "$top_builddir/.libs/libforcegttalloc.so.0" "$scratch/copy/.libs"
+	ROCM_GTT=$scratch/copy/rocm-gtt file=$scratch/copy/.libs/rocm-gtt.user.conf
+	the_size_limit
+}
+check "so too for a file beside the library" the_size_limit_beside_the_library
+
 a_missing_file() {
 	export ROCM_GTT_CONFIG="$scratch/absent"
 	stands_aside_saying "$scratch/absent: No such file"

@@ -80,7 +80,7 @@ bool config_add(struct config *config, struct origin origin, const struct sectio
 	return config_check_generation(config, entry, section->gfx);
 }
 
-static bool load_file(struct config *config, struct origin origin, bool required)
+bool config_load_file(struct config *config, struct origin origin, bool required)
 {
 	CLEANUP(freep) char *text = NULL;
 	struct stat file;
@@ -152,10 +152,10 @@ bool config_load(struct config *config)
 	struct origin system = { LAYER_SYSTEM, config_system_path(), 0 };
 
 	*config = (struct config){ .user_path = user_path() };
-	if (!load_file(config, system, trusted_variable("ROCM_GTT_CONFIG")))
+	if (!config_load_file(config, system, trusted_variable("ROCM_GTT_CONFIG")))
 		return false;
 	if (config->user_path &&
-	    !load_file(config, (struct origin){ LAYER_USER, config->user_path, 0 }, false))
+	    !config_load_file(config, (struct origin){ LAYER_USER, config->user_path, 0 }, false))
 		return false;
 	return load_environment(config);
 }

@@ -44,6 +44,9 @@ void config_free(struct config *config);
 /* The system's file: ROCM_GTT_CONFIG, or the one in /etc. */
 const char *config_system_path(void);
 
+/* Adds what the origin's file says. An absent one is an error only if it is required. */
+bool config_load_file(struct config *config, struct origin origin, bool required);
+
 /* Adds what one file's contents say. */
 bool config_parse(struct config *config, struct origin origin, const char *text, size_t length);
 
